@@ -1,0 +1,19 @@
+"""pyjanus: the Janus speech toolkit's object system, for Tcl and for Python."""
+
+from typing import Any
+
+from pyjanus import catalogue
+
+__version__ = "0.1.0"
+
+_EXPORTS = catalogue.TYPES | catalogue.PYTHON_ONLY
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module 'pyjanus' has no attribute {name!r}")
+    return catalogue.load(name, _EXPORTS[name])
+
+
+def __dir__() -> list[str]:
+    return sorted(_EXPORTS)

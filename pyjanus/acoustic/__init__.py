@@ -1,0 +1,1 @@
+"""Acoustic models: codebooks, distributions, senones, topologies and trees."""

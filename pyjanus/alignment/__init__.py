@@ -1,0 +1,1 @@
+"""From a transcript to frames: HMMs, paths, Viterbi and forward-backward."""

@@ -1,0 +1,68 @@
+"""Everything that Tcl and `import pyjanus` offer, by name. Modules are imported on first use, to keep start-up short."""
+
+import importlib
+from typing import Any
+
+TYPES = {
+    "FMatrix": "matrices.matrix",
+    "DMatrix": "matrices.matrix",
+    "FVector": "matrices.vector",
+    "DVector": "matrices.vector",
+    "SVector": "matrices.vector",
+    "DBase": "corpus.dbase",
+    "FeatureSet": "features.feature_set",
+    "FBMatrix": "features.filterbank",
+    "Phones": "lexicon.phones",
+    "PhonesSet": "lexicon.phones",
+    "Tags": "lexicon.phones",
+    "Dictionary": "lexicon.dictionary",
+    "CodebookSet": "acoustic.codebooks",
+    "DistribSet": "acoustic.distributions",
+    "QuestionSet": "acoustic.questions",
+    "Tree": "acoustic.tree",
+    "DistribStream": "acoustic.senones",
+    "SenoneSet": "acoustic.senones",
+    "TmSet": "acoustic.topology",
+    "TopoSet": "acoustic.topology",
+    "AModelSet": "acoustic.phone_models",
+    "HMM": "alignment.hmm",
+    "Path": "alignment.path",
+    "LDA": "lda.lda",
+}
+"""Tcl type: the module that has the class of that name (or "module:Class")."""
+
+COMMANDS = {
+    "types": "tcl.help:types",
+    "help": "tcl.help:help_on",
+}
+"""Tcl command: "module:function". A parameter annotated `Interpreter` is given the interpreter that calls."""
+
+PYTHON_ONLY = {
+    "Interpreter": "tcl.interpreter",
+    "JanusError": "objects.errors",
+    "JanusExit": "objects.errors",
+    "JanusObject": "objects.base",
+    "Option": "objects.marks",
+    "command": "objects.marks",
+    "option": "objects.marks",
+    "set_encoding": "files.text",
+}
+
+NOT_BUILT = """
+    CodebookMap Cbcfg DCovMatrix Dscfg DurationSet FArray FCovMatrix FlatFwd IArray IMatrix Lattice LCMSet LingKS List
+    LTree MLAdapt MLNorm ModelArray PHMMSet PTree PTreeSet RCMSet SignalAdapt SPass STree SVMap SVocab XWModelSet
+    dbaseUttInfo foreachSegment fwdBwdUtterance ibisInit labelUtterance viterbiUtterance
+"""
+"""Janus's types and library procs that pyjanus lacks."""
+
+PARTS_ONLY = """
+    AModel Codebook CodebookAccu CodebookMapItem DBaseIdx DictWord Distrib DistribAccu Duration Feature Hypo HypoList
+    LatNode LDAClass MLAdaptItem MLNormClass PathItem PathItemList Phone PhoneGraph PTreeNode Question Rewrite
+    SampleSetClass Senone SenoneTag StateGraph Tag Topo TreeNode Word WordGraph XWModel
+"""
+"""Janus's types that are items or sub-objects of others."""
+
+
+def load(name: str, where: str) -> Any:
+    module, _, attribute = where.partition(":")
+    return getattr(importlib.import_module(f"pyjanus.{module}"), attribute or name)

@@ -1,0 +1,1 @@
+"""FeatureSet and its signal processing."""

@@ -1,0 +1,88 @@
+"""The one way that text is read: any line ends, a BOM or none, compressed or not, in one encoding."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterator
+
+from pyjanus.files.compression import open_binary
+from pyjanus.objects.errors import JanusError, quoted
+from pyjanus.objects.lists import BLANKS
+from pyjanus.objects.marks import FilePath
+
+BLOCK_CHARACTERS = 1 << 20
+MAX_LINE_CHARACTERS = 1 << 25
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_encoding = "utf-8"
+
+
+def get_encoding() -> str:
+    return _encoding
+
+
+def set_encoding(name: str) -> None:
+    """Set the encoding of all text that this process reads and writes, Tcl's channels included."""
+    global _encoding
+    try:
+        compatible = "a \n".encode(name) == b"a \n"
+    except LookupError:
+        raise JanusError(f"there is no text encoding {quoted(name)}; try latin-1 or cp1252") from None
+    if not compatible:
+        raise JanusError(f"{name} is not a superset of ASCII; convert the files to UTF-8, with iconv for example")
+    _encoding = codecs.lookup(name).name
+
+
+def encode(text: str, file: FilePath) -> bytes:
+    try:
+        return text.encode(_encoding)
+    except UnicodeEncodeError as error:
+        raise JanusError(f"{file}: {text[error.start]!r} cannot be written in {_encoding}; see --encoding") from None
+
+
+def read_blocks(file: FilePath) -> Iterator[tuple[int, str]]:
+    """Yield (number of the first line, text) for blocks of whole lines, in which every line ends in "\\n"."""
+    with open_binary(file) as stream:
+        # Bad bytes are let through here so that the message can give their line.
+        encoding = "utf-8-sig" if _encoding == "utf-8" else _encoding
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        number = 1
+        while block := text.read(BLOCK_CHARACTERS):
+            rest = text.readline(MAX_LINE_CHARACTERS)
+            block += rest
+            _check(block, file, number)
+            if len(rest) == MAX_LINE_CHARACTERS:
+                line = number + block.count("\n")
+                raise JanusError(f"{file}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters")
+            yield number, block if block.endswith("\n") else block + "\n"
+            number += block.count("\n")
+
+
+def read_text(file: FilePath) -> str:
+    return "".join([block for _, block in read_blocks(file)])
+
+
+def read_lines(
+    file: FilePath, *, comments: tuple[str, ...] = (";",), may_be_empty: bool = False
+) -> Iterator[tuple[int, str]]:
+    """Yield (number, line) without surrounding blanks, leaving out blank lines and those that start a comment."""
+    empty = not may_be_empty
+    for first, block in read_blocks(file):
+        empty = empty and block.isspace()
+        for number, raw in enumerate(block.split("\n"), first):
+            line = raw.strip(BLANKS)
+            if line and not line.startswith(comments):
+                yield number, line
+    if empty:
+        raise JanusError(f"{file}: the file is empty")
+
+
+def _check(block: str, file: FilePath, number: int) -> None:
+    if "\0" in block:
+        raise JanusError(f"{file}: not a text file: it has NUL bytes (if it is UTF-16, save it as UTF-8)")
+    if not block.isascii() and (match := _UNDECODED.search(block)):
+        line = number + block.count("\n", 0, match.start())
+        raise JanusError(
+            f"{file}:{line}: byte 0x{ord(match[0]) & 0xFF:02X} is not {_encoding.upper()} text; name the file's"
+            " encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
+        )

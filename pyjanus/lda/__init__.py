@@ -1,0 +1,1 @@
+"""Linear discriminant analysis, and the class statistics that it shares with PLDA."""

@@ -1,0 +1,86 @@
+"""Counts, means and within-class scatter of labelled vectors."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+@dataclass
+class ClassStatistics:
+    """Always centred on each class's own mean, so that a large offset costs no precision."""
+
+    counts: Floats
+    """(classes,): the total weight of each class."""
+    means: Floats
+    """(classes, dim)"""
+    scatter: Floats
+    """(dim, dim): the weighted sum of (x - class mean)(x - class mean)'."""
+
+    @classmethod
+    def empty(cls, dim: int, classes: int = 0) -> Self:
+        return cls(np.zeros(classes), np.zeros((classes, dim)), np.zeros((dim, dim)))
+
+    @property
+    def dim(self) -> int:
+        return len(self.scatter)
+
+    @property
+    def weight(self) -> float:
+        return float(self.counts.sum())
+
+    def reserve(self, classes: int) -> None:
+        """Make room for at least that many classes. Spare ones have a count of 0."""
+        if classes > len(self.counts):
+            spare = max(classes, len(self.counts) * 3 // 2) - len(self.counts)
+            self.counts = np.pad(self.counts, (0, spare))
+            self.means = np.pad(self.means, ((0, spare), (0, 0)))
+
+    def add(self, vectors: NDArray[Any], classes: NDArray[Any], weights: Floats | None = None) -> None:
+        """Add (n, dim) vectors with their class indices and positive weights. A few thousand at a time is fastest."""
+        if not len(classes):
+            return
+        order = np.argsort(classes, kind="stable")
+        ordered = classes[order]
+        starts = np.flatnonzero(np.diff(ordered, prepend=-1))
+        sizes = np.diff(starts, append=len(ordered))
+        block = vectors.take(order, axis=0).astype(np.float64, copy=False)
+        column = None if weights is None or (weights == 1).all() else weights[order, None]
+        counts = sizes.astype(np.float64) if column is None else np.add.reduceat(column[:, 0], starts)
+        means = np.add.reduceat(block if column is None else block * column, starts) / counts[:, None]
+        block -= np.repeat(means, sizes, axis=0)
+        if column is not None:
+            block *= np.sqrt(column)
+        self.merge(ClassStatistics(counts, means, block.T @ block), ordered[starts])
+
+    def merge(self, other: "ClassStatistics", classes: NDArray[Any]) -> None:
+        """Add other statistics, whose class i is class `classes[i]` here. No index may repeat."""
+        seen = np.flatnonzero(other.counts)
+        classes = classes[seen]
+        self.reserve(int(classes.max(initial=-1)) + 1)
+        before, added = self.counts[classes], other.counts[seen]
+        share = added / (before + added)
+        shift = other.means[seen] - self.means[classes]
+        # Two halves of a class scatter about their joint mean by this much more than about their own.
+        between_halves = shift[before > 0] * np.sqrt(before * share)[before > 0, None]
+        scatter = self.scatter + other.scatter + between_halves.T @ between_halves
+        self.means[classes] += shift * share[:, None]
+        self.counts[classes] += added
+        self.scatter = scatter
+
+    def select(self, classes: NDArray[Any]) -> "ClassStatistics":
+        """A copy with only these classes, which must include all that have data."""
+        return ClassStatistics(self.counts[classes], self.means[classes], self.scatter.copy())
+
+    def mean(self) -> Floats:
+        return self.counts @ self.means / self.weight
+
+    def within_covariance(self) -> Floats:
+        return self.scatter / self.weight
+
+    def between_covariance(self) -> Floats:
+        spread = (self.means - self.mean()) * np.sqrt(self.counts / self.weight)[:, None]
+        return spread.T @ spread

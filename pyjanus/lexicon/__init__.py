@@ -1,0 +1,1 @@
+"""Phones, tags and pronunciations."""

@@ -1,0 +1,1 @@
+"""Matrices and vectors, and the linear algebra on them."""

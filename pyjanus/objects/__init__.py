@@ -1,0 +1,1 @@
+"""What every Janus object shares: the marks that expose it to Tcl, named sets, errors."""

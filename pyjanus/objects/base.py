@@ -1,0 +1,83 @@
+"""The root of every Janus type."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, TypeVar, overload
+
+from pyjanus.objects.errors import check_index
+from pyjanus.objects.marks import command
+
+Item = TypeVar("Item")
+
+
+class JanusObject:
+    """An object that can be a Tcl command."""
+
+    __slots__ = ()
+
+    name: str = ""
+    """An item's key in its set; otherwise the first name that the object had in Tcl, if any."""
+    parts: ClassVar[tuple[str, ...]] = ()
+    """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
+    not_built: ClassVar[tuple[str, ...]] = ()
+    """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
+    made_by: ClassVar[str] = ""
+    """For a type that Tcl can configure but not create: the type whose sub-object it is."""
+
+    @command
+    def puts(self) -> Any:
+        """Return the contents as text."""
+        return self.name
+
+    def summary(self) -> str:
+        """A few words on the contents, for `repr`."""
+        return ""
+
+    def __repr__(self) -> str:
+        title = f"{type(self).__name__} {self.name}".rstrip()
+        summary = self.summary()
+        return f"<{title}: {summary}>" if summary else f"<{title}>"
+
+
+class View:
+    """Marks an object that holds only its owner and a position, and checks that position whenever it is used.
+
+    Tcl may therefore keep one for as long as the owner lives. Any other access path is walked again at each call.
+    """
+
+    __slots__ = ()
+
+
+class Indexed(Sequence[Item], View):
+    """A sequence whose items are made on demand."""
+
+    def __init__(self, count: Callable[[], int], make: Callable[[int], Item], noun: str) -> None:
+        self._count, self._make, self._noun = count, make, noun
+
+    def __len__(self) -> int:
+        return self._count()
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Item]: ...
+    def __getitem__(self, index: int | slice) -> Item | list[Item]:
+        count = self._count()
+        if isinstance(index, slice):
+            return [self._make(position) for position in range(count)[index]]
+        return self._make(check_index(index + count if -count <= index < 0 else index, count, self._noun))
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} {self._noun}s>"
+
+
+class Accumulator(ABC):
+    """A trainer whose statistics can be taken out and added to another's: all that parallel training needs."""
+
+    @abstractmethod
+    def take_statistics(self) -> Any:
+        """Remove and return what has been accumulated, as a picklable value; None when there is nothing."""
+
+    @abstractmethod
+    def add_statistics(self, statistics: Any) -> None:
+        """Add a value from `take_statistics` of this object or of a copy. The value is neither changed nor kept."""

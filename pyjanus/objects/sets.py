@@ -1,0 +1,240 @@
+"""Ordered sets of named items, and their description files."""
+
+import datetime
+import gc
+import weakref
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self, TypeVar
+
+from pyjanus.files.atomic import write_lines
+from pyjanus.files.text import read_lines
+from pyjanus.objects.base import Indexed, JanusObject
+from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, quoted
+from pyjanus.objects.lists import Nested, join_list, quote, split_list
+from pyjanus.objects.marks import FilePath, Option, command, option
+
+Item = TypeVar("Item")
+
+_live_sets: "weakref.WeakValueDictionary[int, NamedSet[Any]]" = weakref.WeakValueDictionary()
+
+
+class Revision:
+    """A token that is replaced whenever any description is edited, so that caches of derived models can tell.
+
+    It is an object rather than a number so that a cache that was pickled never looks current.
+    """
+
+    current = object()
+
+    @classmethod
+    def advance(cls) -> None:
+        cls.current = object()
+
+
+class NamedSet(JanusObject, Mapping[str, Item]):
+    """Items in the order that they were added: a mapping from names, which also takes indices."""
+
+    noun: ClassVar[str] = "item"
+    parts = ("item",)
+    not_built = ("-useN", "-blkSize")
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        # Here rather than in __init__, so that unpickled sets are known too.
+        created = super().__new__(cls)
+        _live_sets[id(created)] = created
+        return created
+
+    def __init__(self) -> None:
+        self._items: dict[str, Item] = {}
+        # A deletion empties these two; they are filled again on demand, so that many deletions cost one pass.
+        self._names: list[str] = []
+        self._positions: dict[str, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._items
+
+    def __getitem__(self, key: str | int) -> Item:
+        name = key if isinstance(key, str) else self.names[check_index(key, len(self), self.noun)]
+        try:
+            return self._items[name]
+        except KeyError:
+            raise self.unknown(name) from None
+
+    def __delitem__(self, name: str) -> None:
+        self.delete(name)
+
+    @property
+    def title(self) -> str:
+        """What messages call this set."""
+        return self.name or f"the {type(self).__name__}"
+
+    @property
+    def names(self) -> Sequence[str]:
+        if len(self._names) != len(self._items):
+            self._names = list(self._items)
+            self._positions = {name: position for position, name in enumerate(self._names)}
+        return self._names
+
+    @property
+    def positions(self) -> Mapping[str, int]:
+        return self._positions if self.names else {}
+
+    @property
+    def item(self) -> Sequence[Item]:
+        return Indexed(self.__len__, self.__getitem__, self.noun)
+
+    @property
+    @option
+    def item_n(self) -> int:
+        """number of items"""
+        return len(self)
+
+    @command
+    def puts(self) -> Any:
+        """Return the names of the items."""
+        return list(self)
+
+    @command
+    def index(self, name: str, *more: str) -> Any:
+        """Return the index of a name, or -1 when there is no such item. Several names give a list."""
+        if more:
+            return [self.index(each) for each in (name, *more)]
+        return (self._positions or self.positions).get(name, -1)
+
+    @command("name")
+    def name_of(self, index: int, *more: int) -> Any:
+        """Return the name at an index. Several indices give a list."""
+        names = [self.names[check_index(each, len(self), self.noun)] for each in (index, *more)]
+        return names if more else names[0]
+
+    @command
+    def delete(self, name: str) -> None:
+        """Remove an item that nothing uses. Later items move up by one index."""
+        if name not in self:
+            raise self.unknown(name)
+        if self._users_of(name):
+            gc.collect()  # a destroyed user may linger in a reference cycle
+            if users := self._users_of(name):
+                raise JanusError(f"{self.noun} {name} is used by {', '.join(users)}")
+        self._remove(name)
+
+    def position(self, name: str) -> int:
+        """The index of a name that must exist."""
+        position = self.index(name)
+        if position < 0:
+            raise self.unknown(name)
+        return position
+
+    def unknown(self, name: str) -> UnknownName:
+        return UnknownName(f"there is no {self.noun} {quoted(name)} in {self.title}{did_you_mean(name, self)}")
+
+    def uses(self, other: "NamedSet[Any]", name: str) -> bool:
+        """Whether this set refers to an item of another, which then cannot be deleted."""
+        return False
+
+    def summary(self) -> str:
+        shown = " ".join(self.names[:5]) + (" ..." if len(self) > 5 else "")
+        ending = "" if len(self) == 1 else "es" if self.noun.endswith("s") else "s"
+        return f"{len(self)} {self.noun}{ending}" + (f" ({shown})" if shown else "")
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Take back the items that the block added, if it fails."""
+        count = len(self)
+        try:
+            yield
+        except BaseException:
+            for name in reversed(self.names[count:]):
+                self._remove(name)
+            raise
+
+    def _insert(self, name: str, item: Item) -> None:
+        if not name:
+            raise JanusError(f"a {self.noun} needs a name")
+        if name in self._items:
+            raise JanusError(f"{self.noun} {quoted(name)} is already in {self.title}")
+        if len(self._names) == len(self._items):
+            self._positions[name] = len(self._names)
+            self._names.append(name)
+        self._items[name] = item
+        self._changed()
+
+    def _remove(self, name: str) -> None:
+        del self._items[name]
+        self._names, self._positions = [], {}
+        self._changed()
+
+    def _changed(self) -> None:
+        """Called after an item is added or removed."""
+
+    def _users_of(self, name: str) -> list[str]:
+        return [user.title for user in list(_live_sets.values()) if hasattr(user, "_items") and user.uses(self, name)]
+
+
+class DescribedSet(NamedSet[Item]):
+    """A set with a description file: one Tcl list a line."""
+
+    fields: ClassVar[tuple[str, ...]] = ()
+    """What each field of a line holds; none where their number varies."""
+    may_be_empty: ClassVar[bool] = False
+    comment_char = Option(";", "a line of the description that starts with this is a comment")
+
+    @abstractmethod
+    def rows(self) -> Iterable[Sequence[Nested]]:
+        """The fields of each line of the description."""
+
+    @abstractmethod
+    def _add_row(self, fields: list[str]) -> None: ...
+
+    @command
+    def read(self, file: FilePath) -> None:
+        """Add the items of a description file. After an error the set is as it was."""
+        with self.all_or_nothing():
+            lines: dict[str, int] = {}
+            for number, line in read_lines(file, comments=(self.comment_char,), may_be_empty=self.may_be_empty):
+                try:
+                    fields = split_list(line)
+                    self._add_row(fields)
+                except JanusError as error:
+                    raise JanusError(f"{file}:{number}: {error}") from None
+                lines[fields[0]] = number
+            self._finish_reading(file, lines)
+
+    @command
+    def write(self, file: FilePath) -> None:
+        """Write the description file."""
+        rule = "-" * 55
+        facts = {"Name": self.name, "Type": type(self).__name__, "Number of Items": len(self)}
+        header = [
+            rule,
+            *(f" {key:<16}: {value}" for key, value in {**facts, "Date": datetime.date.today()}.items()),
+            rule,
+        ]
+        write_lines(file, [*(f"{self.comment_char} {line}" for line in header), *map(self._format_row, self.rows())])
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and list(self.rows()) == list(other.rows())
+
+    def _format_row(self, row: Sequence[Nested]) -> str:
+        first = quote(row[0])
+        if first.startswith(self.comment_char):
+            first = "{" + first + "}"
+        return f"{first:<19} {join_list(row[1:])}".rstrip(" ") if len(row) > 1 else first
+
+    def _expect_fields(self, fields: list[str]) -> None:
+        if len(fields) != len(self.fields):
+            raise JanusError(f"expected {len(self.fields)} fields ({', '.join(self.fields)}) but found {len(fields)}")
+
+    def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
+        """Check what only the whole file shows. `lines` has the line number of each first field."""
+
+    def _changed(self) -> None:
+        Revision.advance()

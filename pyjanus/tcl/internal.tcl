@@ -1,0 +1,101 @@
+# The Tcl half of the binding. Scripts never call these procs.
+
+namespace eval ::pyjanus {
+    variable channelEncoding utf-8
+}
+
+# File names are UTF-8 whatever the locale, as they are for Python.
+encoding system utf-8
+
+# Access paths become commands on first use. Anything else is still Tcl's own business.
+proc ::pyjanus::unknown {name args} {
+    set prefix [::pyjanus::bindPath $name]
+    if {[llength $prefix]} { tailcall {*}$prefix {*}$args }
+    try {
+        uplevel 1 [list ::unknown $name {*}$args]
+    } trap [list TCL LOOKUP COMMAND $name] {message options} {
+        return -code error -errorcode [dict get $options -errorcode] $message[::pyjanus::suggest $name]
+    }
+}
+namespace unknown ::pyjanus::unknown
+
+# "file:line" of the innermost running command that came from a file.
+proc ::pyjanus::location {} {
+    for {set level [expr {[info frame] - 1}]} {$level > 0} {incr level -1} {
+        set frame [info frame $level]
+        if {[dict exists $frame file]} {
+            set file [dict get $frame file]
+            if {[catch pwd here] == 0 && [string first $here/ $file] == 0} {
+                set file [string range $file [string length $here/] end]
+            }
+            return $file:[dict get $frame line]
+        }
+    }
+}
+
+# An object named "dict" shares the command with Tcl's ensemble, which Tcl's own library needs.
+proc ::pyjanus::shareDict {shared} {
+    namespace ensemble configure ::dict -prefixes [expr {!$shared}] -unknown [expr {$shared ? "::pyjanus::dictUnknown" : ""}]
+}
+
+proc ::pyjanus::dictUnknown {ensemble word args} {
+    set map [namespace ensemble configure $ensemble -map]
+    set own [::tcl::prefix match -error {} [dict keys $map] $word]
+    if {$own ne "" && ![::pyjanus::hasMethod dict $word]} { return [dict get $map $own] }
+    list ::pyjanus::call dict $word
+}
+
+proc ::pyjanus::setEncoding {name} {
+    variable channelEncoding $name
+    foreach channel {stdin stdout stderr} { catch {chan configure $channel -encoding $name} }
+    if {$name ne "utf-8" && [info commands ::pyjanus::tclSource] eq ""} {
+        # "encoding system" would change how file names are spelt as well.
+        trace add execution ::open leave ::pyjanus::opened
+        rename ::source ::pyjanus::tclSource
+        proc ::source {args} {
+            if {[llength $args] == 1} { set args [list -encoding $::pyjanus::channelEncoding {*}$args] }
+            tailcall ::pyjanus::tclSource {*}$args
+        }
+    }
+}
+
+proc ::pyjanus::opened {command code channel operation} {
+    if {$code == 0 && [chan configure $channel -encoding] eq "utf-8"} {
+        chan configure $channel -encoding $::pyjanus::channelEncoding
+    }
+}
+
+# Send a standard channel to Python's stream of that name, until release.
+proc ::pyjanus::divert {channel} {
+    expr {![catch {chan push $channel [list ::pyjanus::diverted $channel]}]}
+}
+
+proc ::pyjanus::diverted {channel method handle {data ""}} {
+    switch $method {
+        initialize { return {initialize finalize write} }
+        write { ::pyjanus::write $channel $data }
+    }
+}
+
+proc ::pyjanus::release {diverted} {
+    foreach channel {stdout stderr} {
+        catch {flush $channel}
+        if {$channel in $diverted} { catch {chan pop $channel} }
+    }
+}
+
+# Tcl is never finalised, so nothing else would save what a script left in an open file.
+proc ::pyjanus::closeChannels {} {
+    set problems {}
+    foreach channel [chan names] {
+        if {$channel in {stdin stdout stderr}} continue
+        if {[chan pending output $channel] < 0} {
+            # Do not wait for a program whose output nobody will read.
+            catch {chan configure $channel -blocking 0}
+        } elseif {[catch {chan configure $channel -blocking 1; flush $channel} message]} {
+            lappend problems $message
+        }
+        catch {close $channel}
+    }
+    if {[llength $problems]} { error [join $problems "; "] }
+}

@@ -1,0 +1,173 @@
+"""The interpreter as Python users hold it."""
+
+import atexit
+import inspect
+import os
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from typing import Any, Self
+
+from pyjanus import catalogue
+from pyjanus.objects.errors import JanusError, did_you_mean
+from pyjanus.objects.lists import parse_record, quote
+from pyjanus.objects.marks import FilePath
+from pyjanus.tcl.conversion import to_tcl
+from pyjanus.tcl.engine import Engine
+from pyjanus.tcl.registry import Registry
+from pyjanus.tcl.signature import resolve_annotation, signature_of
+from pyjanus.tcl.type_commands import TypeCommands
+
+_open: "list[Interpreter]" = []
+
+
+class Interpreter(MutableMapping[str, Any]):
+    """A Tcl interpreter with Janus's types. As a mapping it holds the objects, by name or access path.
+
+    Assigning an object makes it a command, assigning a class makes it a type, and assigning a function makes a
+    command of its signature.
+    """
+
+    def __init__(self, argv: Sequence[str] = (), argv0: str = "pyjanus") -> None:
+        self.engine = Engine()
+        self.registry = Registry(self.engine)
+        self.types = TypeCommands(self.registry)
+        self.functions: dict[str, Callable[..., Any] | str] = {}
+        for name, function in catalogue.COMMANDS.items():
+            self._define_function(name, function)
+        self.engine.define_guarded("exit", _exit)
+        self.engine.define_guarded("::pyjanus::record", lambda text: sum(parse_record(text).items(), ()))
+        self.engine.define_guarded("::pyjanus::suggest", self._suggest)
+        for name, value in {"argv": tuple(argv), "argc": len(argv), "argv0": argv0}.items():
+            self.engine.tk.globalsetvar(name, value)
+        _open.append(self)
+
+    def eval(self, script: str) -> str:
+        """Run Tcl code at global level and return its result."""
+        return self.engine.call("eval", script)
+
+    def source(self, file: FilePath) -> str:
+        """Run a script file."""
+        return self.engine.call("source", os.fspath(file))
+
+    def call(self, *words: Any) -> str:
+        """Run one command. Each argument is one word, whatever is in it; lists become Tcl lists."""
+        return self.engine.call(*[to_tcl(word, self.registry) for word in words])
+
+    @property
+    def exit_status(self) -> int | None:
+        """The status that the last script gave to `exit`; None when it ran to its end."""
+        return self.engine.exit_status
+
+    def close(self) -> None:
+        """Flush the script's open files and free the interpreter. Objects that Python holds live on."""
+        try:
+            self.engine.close()
+        finally:
+            if self.engine.closed:
+                self.registry.clear()
+                _open[:] = [other for other in _open if other is not self]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getitem__(self, path: str) -> Any:
+        self.engine.check_usable()
+        return self.registry.resolve(path)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self.engine.check_usable()
+        if not (isinstance(value, type) or inspect.isroutine(value)):
+            self.registry.add(name, value)
+            return
+        if name not in self.types and name not in self.functions:
+            self.registry.check_name(name)
+        if isinstance(value, type):
+            self.types.add(name, value)
+        else:
+            self._define_function(name, value)
+
+    def __delitem__(self, name: str) -> None:
+        if name not in self.registry.objects:
+            raise KeyError(name)
+        self.registry.remove(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.registry.objects)
+
+    def __len__(self) -> int:
+        return len(self.registry.objects)
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return "<Interpreter: closed>" if self.engine.closed else f"<Interpreter: {' '.join(self) or 'no objects'}>"
+
+    def function(self, name: str) -> tuple[Callable[..., Any], bool]:
+        """The function behind a command, and whether its first parameter is the interpreter."""
+        function = self.functions[name]
+        if isinstance(function, str):
+            function = self.functions[name] = catalogue.load(name, function)
+        assert callable(function)
+        return function, _takes_interpreter(function)
+
+    def _define_function(self, name: str, function: Callable[..., Any] | str) -> None:
+        loaded: list[tuple[Callable[..., Any], bool]] = []
+
+        def command(*words: str) -> Any:
+            try:
+                if not loaded:
+                    loaded.append(self.function(name))
+                run, takes_interpreter = loaded[0]
+                signature = signature_of(run, int(takes_interpreter))
+                if words == ("-help",):
+                    from pyjanus.tcl.help import describe_call
+
+                    return describe_call(name, signature)
+                arguments, keywords, _ = signature.parse(words, self.registry)
+                return to_tcl(run(*[self] * takes_interpreter, *arguments, **keywords), self.registry)
+            except BaseException as error:
+                return self.engine.fail(error, name)
+
+        self.functions[name] = function
+        self.engine.define(name, command)
+
+    def _suggest(self, word: str) -> str:
+        """The end of the message for an unknown command."""
+        if word in catalogue.NOT_BUILT.split():
+            return f": Janus's {word} is not built in pyjanus"
+        if word in catalogue.PARTS_ONLY.split():
+            return f": a {word} is an item or a sub-object of another object; making one alone is not built in pyjanus"
+        commands = [name for name in self.engine.call_list("info", "commands") if name.isidentifier()]
+        return did_you_mean(word.partition(".")[0].partition(":")[0], [*self, *commands])
+
+
+def interpreter_for(owner: Any) -> Interpreter:
+    """Where an object's script runs when the interpreter that made it is gone, as after unpickling."""
+    usable = [each for each in reversed(_open) if each.engine.on_this_thread]
+    for candidates in (
+        (each for each in usable if each.registry.has(owner)),
+        (each for each in usable if each.engine.depth),
+    ):
+        for candidate in candidates:
+            return candidate
+    return Interpreter()
+
+
+def _takes_interpreter(function: Callable[..., Any]) -> bool:
+    first = next(iter(inspect.signature(function).parameters.values()), None)
+    return first is not None and resolve_annotation(first.annotation, function) is Interpreter
+
+
+def _exit(status: str = "0") -> None:
+    if not status.strip().lstrip("+-").isdecimal():
+        raise JanusError(f"exit: expected an integer but got {quote(status)}")
+    raise SystemExit(int(status))
+
+
+@atexit.register
+def _close_all() -> None:
+    for interpreter in [each for each in _open if each.engine.on_this_thread and not each.engine.depth]:
+        interpreter.close()

@@ -1,0 +1,201 @@
+"""One interpreter's named objects, and the commands through which Tcl calls them."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
+from pyjanus.tcl.binder import BINDINGS
+from pyjanus.tcl.conversion import to_tcl
+from pyjanus.tcl.engine import Engine
+from pyjanus.tcl.paths import Route, find_route, leading_name
+
+MAX_ROUTES = 20_000
+"""Access paths that are commands at one time. Further ones work too, but are resolved at each call."""
+
+SHARED_NAME = "dict"
+
+
+class Registry:
+    def __init__(self, engine: Engine) -> None:
+        self.engine = engine
+        self.objects: dict[str, Any] = {}
+        self.scripts: dict[str, object] = {}
+        """The Script behind each proc that was made for one."""
+        self._names: dict[int, str] = {}
+        self._routes: dict[str, Route] = {}
+        self._paths_from: dict[str, list[str]] = {}
+        self._uncached_calls = 0
+        engine.define_guarded("::pyjanus::bindPath", self._bind_path)
+        engine.define_guarded("::pyjanus::renamed", self._renamed)
+        engine.define_guarded("::pyjanus::hasMethod", self._has_method)
+        engine.define("::pyjanus::call", self._call_uncached)
+
+    def add(self, name: str, target: Any) -> None:
+        """Give an object a name, which an older object then loses."""
+        self.check_name(name)
+        if name in self.objects:
+            self.remove(name)
+        self.objects[name] = target
+        self._names.setdefault(id(target), name)
+        if isinstance(target, JanusObject) and not target.name:
+            with suppress(AttributeError):  # a view has no room for a name
+                target.name = name
+        if name == SHARED_NAME:
+            self.engine.call("::pyjanus::shareDict", 1)
+        else:
+            self.engine.define(name, self._command(name, Route(target, ())))
+            self.engine.call("trace", "add", "command", name, ("rename", "delete"), "::pyjanus::renamed")
+
+    def check_name(self, name: str) -> None:
+        if not name or name.startswith(("-", ":")) or "::" in name:
+            raise JanusError(f'{quoted(name)} cannot name an object: names do not start with "-" or ":", or have "::"')
+        if name in self._routes:
+            self._drop_routes(leading_name(name, self._paths_from) or "")
+        taken = name not in self.objects and self.engine.call("namespace", "which", "-command", "::" + name)
+        if taken and name != SHARED_NAME:
+            raise JanusError(f"{quoted(name)} is already a Tcl command; give the object another name")
+
+    def remove(self, name: str) -> None:
+        self._forget(name)
+        if name == SHARED_NAME:
+            self.engine.call("::pyjanus::shareDict", 0)
+        else:
+            self.engine.undefine(name)
+
+    def clear(self) -> None:
+        for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from):
+            table.clear()
+
+    def is_path(self, word: str) -> bool:
+        return len(word) < 1000 and leading_name(word.removeprefix("::"), self.objects) is not None
+
+    def resolve(self, path: str) -> Any:
+        """The object that a name or an access path stands for."""
+        if path in self.objects:
+            return self.objects[path]
+        path = path.removeprefix("::")
+        return (self._routes.get(path) or self._route(path)[1]).walk()
+
+    def has(self, target: Any) -> bool:
+        return id(target) in self._names
+
+    def name_of(self, target: Any) -> str:
+        """A command for the object. One that has none, as after `destroy`, is given one."""
+        if id(target) not in self._names:
+            names = (name for name, known in self.objects.items() if known is target)
+            if name := next(names, ""):
+                self._names[id(target)] = name
+            else:
+                self.add(next(self._free_names(type(target).__name__)), target)
+        return self._names[id(target)]
+
+    def _free_names(self, kind: str) -> Iterator[str]:
+        first = len(self.objects)
+        return (name for n in range(first, 2 * first + 1) if (name := f"{kind}#{n}") not in self.objects)
+
+    def _route(self, path: str) -> tuple[str, Route]:
+        root = leading_name(path, self.objects)
+        if root is None:
+            raise UnknownName(f"there is no object {quoted(path)}{did_you_mean(path, self.objects)}")
+        try:
+            return root, find_route(self.objects[root], path[len(root) :])
+        except JanusError as error:
+            raise UnknownName(f"{path}: {error}") from None
+
+    def _bind_path(self, word: str) -> tuple[str, ...]:
+        """The command prefix that calls an access path; empty when the word is not one."""
+        path = word.removeprefix("::")
+        if not self.is_path(path):
+            return ()
+        if len(self._routes) >= MAX_ROUTES:
+            # Evicting at once would make every call of a longer loop pay for a new command.
+            self._uncached_calls += 1
+            if self._uncached_calls < 50 * MAX_ROUTES:
+                return "::pyjanus::call", path
+            self._uncached_calls = 0
+            for root in list(self._paths_from):
+                self._drop_routes(root)
+        if "::" in path:
+            return "::pyjanus::call", path
+        root, route = self._route(path)
+        self._routes[path] = route
+        self._paths_from.setdefault(root, []).append(path)
+        self.engine.define(path, self._command(path, route))
+        return (path,)
+
+    def _call_uncached(self, path: str, *words: str) -> Any:
+        try:
+            target = self.resolve(path)
+        except BaseException as error:
+            return self.engine.fail(error)
+        return self._command(path, Route(target, ()))(*words)
+
+    def _command(self, path: str, route: Route) -> Callable[..., Any]:
+        start, steps = route
+        plans = BINDINGS[type(start)].plans
+
+        # Runs several times a frame in some scripts: every operation here counts.
+        def command(*words: str) -> Any:
+            try:
+                if steps:
+                    target = start
+                    for step in steps:
+                        target = step(target)
+                    plan = BINDINGS[type(target)].plans.get(words)
+                else:
+                    target = start
+                    plan = plans.get(words)
+                result = plan(target) if plan else self._parse_and_call(path, target, words)
+                if result is None:
+                    return ""
+                return result if type(result) is int else to_tcl(result, self)
+            except BaseException as error:
+                return self.engine.fail(error, " ".join((path, *words[:1])))
+
+        return command
+
+    def _parse_and_call(self, path: str, target: Any, words: tuple[str, ...]) -> Any:
+        binding = BINDINGS[type(target)]
+        if not words and not isinstance(target, JanusObject):
+            return target
+        if words[-1:] == ("-help",) and len(words) <= 2:
+            from pyjanus.tcl.help import describe
+
+            return describe(binding, *words[:-1])
+        method = binding.method_name(words[0] if words else "puts")
+        if method in ("destroy", "type") and len(words) > 1:
+            raise JanusError("wrong arguments: expected none")
+        if method == "type":
+            return type(target).__name__
+        if method != "destroy":
+            return binding.call(target, method, words, self)
+        if path not in self.objects:
+            raise JanusError("only a whole object can be destroyed; a set's items go with its method delete")
+        self.remove(path)
+        return None
+
+    def _has_method(self, name: str, word: str) -> int:
+        return int(any(method.startswith(word) for method in BINDINGS[type(self.objects[name])].methods))
+
+    def _renamed(self, old: str, new: str, operation: str) -> None:
+        """Follow Tcl's `rename`, and a proc that takes an object's name."""
+        old, new = old.removeprefix("::"), new.removeprefix("::")
+        if old in self.objects:
+            target = self.objects[old]
+            self._forget(old)
+            if new:
+                self.engine.undefine(new)
+                self.add(new, target)
+
+    def _forget(self, name: str) -> None:
+        target = self.objects.pop(name)
+        if self._names.get(id(target)) == name:
+            del self._names[id(target)]
+        self._drop_routes(name)
+
+    def _drop_routes(self, root: str) -> None:
+        for path in self._paths_from.pop(root, ()):
+            del self._routes[path]
+            self.engine.undefine(path)
