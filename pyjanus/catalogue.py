@@ -1,4 +1,4 @@
-"""Everything that Tcl and `import pyjanus` offer, by name. Modules are imported on first use, to keep start-up short."""
+"""Everything that Tcl and `import pyjanus` offer, by name. Modules are imported on first use, for a quick start."""
 
 import importlib
 from typing import Any
@@ -12,6 +12,7 @@ TYPES = {
     "DBase": "corpus.dbase",
     "FeatureSet": "features.feature_set",
     "FBMatrix": "features.filterbank",
+    "FeatureStore": "features.store",
     "Phones": "lexicon.phones",
     "PhonesSet": "lexicon.phones",
     "Tags": "lexicon.phones",
@@ -28,12 +29,22 @@ TYPES = {
     "HMM": "alignment.hmm",
     "Path": "alignment.path",
     "LDA": "lda.lda",
+    "PLDA": "plda.backend:PldaBackend",
+    "Scores": "plda.scores",
+    "Vocab": "decoder.vocab",
+    "Lm": "decoder.language_model",
+    "Search": "decoder.search",
+    "TreeFwd": "decoder.search",
+    "WordErrors": "decoder.word_errors",
 }
 """Tcl type: the module that has the class of that name (or "module:Class")."""
 
 COMMANDS = {
     "types": "tcl.help:types",
     "help": "tcl.help:help_on",
+    "importCorpus": "corpus.importer:import_corpus",
+    "fgets": "parallel.work_list:fgets",
+    "parallelForeach": "tcl.parallel:parallel_foreach",
 }
 """Tcl command: "module:function". A parameter annotated `Interpreter` is given the interpreter that calls."""
 
@@ -46,6 +57,7 @@ PYTHON_ONLY = {
     "command": "objects.marks",
     "option": "objects.marks",
     "set_encoding": "files.text",
+    "import_corpus": "corpus.importer",
 }
 
 NOT_BUILT = """

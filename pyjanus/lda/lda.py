@@ -19,8 +19,8 @@ from pyjanus.objects.marks import command
 class LDA(ScatterClasses):
     """Linear discriminant analysis: accumulates the total and the within-class covariance of a feature."""
 
-    parts = ("matrix_t", "matrix_w", "mean", "transform")
-    not_built = (".matrixS",)
+    parts = ["matrix_t", "matrix_w", "mean", "transform"]
+    not_built = [".matrixS"]
 
     def __init__(self, feature_set: FeatureSet | None = None, feature: str = "", dim: int = 0) -> None:
         super().__init__(feature_set, feature, dim)

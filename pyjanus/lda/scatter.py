@@ -35,7 +35,7 @@ class NamedStatistics(NamedTuple):
 class LDAClass(JanusObject):
     """One class, with its count and mean so far."""
 
-    parts = ("mean",)
+    parts = ["mean"]
 
     def __init__(self, owner: "ScatterClasses", name: str) -> None:
         self.owner, self.name = owner, name
@@ -55,6 +55,11 @@ class LDAClass(JanusObject):
 
 
 class ScatterClasses(FrameClasses[LDAClass]):
+    _statistics: ClassStatistics
+    _waiting: list[tuple[NDArray[Any], NDArray[np.int32], Floats]]
+    _unpaired: float
+    """The weight that loadMeans has added, less what loadScatter has."""
+
     def __init__(self, feature_set: FeatureSet | None = None, feature: str = "", dim: int = 0) -> None:
         super().__init__(feature_set, feature, dim)
         self._reset()
@@ -212,7 +217,7 @@ class ScatterClasses(FrameClasses[LDAClass]):
 
     def _reset(self) -> None:
         self._statistics = ClassStatistics.empty(0)
-        self._waiting: list[tuple[NDArray[Any], NDArray[np.int32], Floats]] = []
+        self._waiting = []
         self._waiting_n = self._unlabelled_n = self._unmapped_n = 0
         self._unpaired = 0.0
 

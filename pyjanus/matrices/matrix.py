@@ -157,7 +157,7 @@ class Matrix(ArrayObject):
 class FMatrix(Matrix):
     """A matrix of single-precision floats."""
 
-    not_built = ("window", "load", "bappend", "cluster", "modulo", "scatterPlot", "fromSample", "-im", "-append")
+    not_built = ["window", "load", "bappend", "cluster", "modulo", "scatterPlot", "fromSample", "-im", "-append"]
 
     @command
     def bsave(self, file: FilePath) -> None:
@@ -193,7 +193,7 @@ class DMatrix(Matrix):
     """A matrix of double-precision floats."""
 
     dtype = np.float64
-    not_built = ("-thresh", "-iter")
+    not_built = ["-thresh", "-iter"]
 
     @command
     def bsave(self, file: FilePath) -> None:

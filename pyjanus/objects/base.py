@@ -17,9 +17,9 @@ class JanusObject:
 
     name: str = ""
     """An item's key in its set; otherwise the first name that the object had in Tcl, if any."""
-    parts: ClassVar[tuple[str, ...]] = ()
+    parts: ClassVar[list[str]] = []
     """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
-    not_built: ClassVar[tuple[str, ...]] = ()
+    not_built: ClassVar[list[str]] = []
     """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
     made_by: ClassVar[str] = ""
     """For a type that Tcl can configure but not create: the type whose sub-object it is."""

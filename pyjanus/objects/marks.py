@@ -65,12 +65,13 @@ class Option(Generic[Value]):
         instance.__dict__[self.name] = value
 
     def check(self, value: Any) -> None:
-        flag = "-" + janus_spelling(self.name)
         if self.choices and value not in self.choices:
-            raise JanusError(f"{flag} must be one of {', '.join(map(str, self.choices))}, not {value}")
-        if isinstance(self.default, int | float) and not self.low <= value <= self.high:
+            limit = f"one of {', '.join(map(str, self.choices))}"
+        elif isinstance(self.default, (int, float)) and not self.low <= value <= self.high:
             limit = f"at most {self.high:g}" if value > self.high else f"at least {self.low:g}"
-            raise JanusError(f"{flag} must be {limit}, not {value}")
+        else:
+            return
+        raise JanusError(f"-{janus_spelling(self.name)} must be {limit}, not {value}")
 
 
 class FromText(NamedTuple):

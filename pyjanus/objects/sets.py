@@ -37,8 +37,8 @@ class NamedSet(JanusObject, Mapping[str, Item]):
     """Items in the order that they were added: a mapping from names, which also takes indices."""
 
     noun: ClassVar[str] = "item"
-    parts = ("item",)
-    not_built = ("-useN", "-blkSize")
+    parts = ["item"]
+    not_built = ["-useN", "-blkSize"]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Here rather than in __init__, so that unpickled sets are known too.

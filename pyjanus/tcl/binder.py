@@ -58,7 +58,7 @@ class Binding:
         for attribute, value in self._members():
             flag = "-" + janus_spelling(attribute)
             if isinstance(value, Option):
-                kind = Literal[tuple(value.choices)] if value.choices else type(value.default)
+                kind: Any = Literal[tuple(value.choices)] if value.choices else type(value.default)
                 parameter = Parameter(flag, attribute, converter_for(kind), value.default, value.doc)
                 settings[flag] = Setting(parameter, True, value)
             elif isinstance(value, property) and value.fget and hasattr(value.fget, "janus_option"):

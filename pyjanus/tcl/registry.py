@@ -41,7 +41,7 @@ class Registry:
         self._names.setdefault(id(target), name)
         if isinstance(target, JanusObject) and not target.name:
             with suppress(AttributeError):  # a view has no room for a name
-                target.name = name
+                target.name = name  # type: ignore[misc]
         if name == SHARED_NAME:
             self.engine.call("::pyjanus::shareDict", 1)
         else:
