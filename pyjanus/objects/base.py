@@ -10,6 +10,11 @@ from pyjanus.objects.marks import command
 Item = TypeVar("Item")
 
 
+def type_name(cls: type) -> str:
+    """What Tcl calls a class: the `janus_type` that the class itself sets, or else its name."""
+    return vars(cls).get("janus_type") or cls.__name__
+
+
 class JanusObject:
     """An object that can be a Tcl command."""
 
@@ -21,6 +26,8 @@ class JanusObject:
     """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
     not_built: ClassVar[list[str]] = []
     """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
+    janus_type: ClassVar[str] = ""
+    """The type's name in Tcl, where that is not the class's name. Subclasses do not inherit it."""
     made_by: ClassVar[str] = ""
     """For a type that Tcl can configure but not create: the type whose sub-object it is."""
 
@@ -34,7 +41,7 @@ class JanusObject:
         return ""
 
     def __repr__(self) -> str:
-        title = f"{type(self).__name__} {self.name}".rstrip()
+        title = f"{type_name(type(self))} {self.name}".rstrip()
         summary = self.summary()
         return f"<{title}: {summary}>" if summary else f"<{title}>"
 

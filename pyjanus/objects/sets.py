@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_lines
-from pyjanus.objects.base import Indexed, JanusObject
+from pyjanus.objects.base import Indexed, JanusObject, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, quoted
 from pyjanus.objects.lists import Nested, join_list, quote, split_list
 from pyjanus.objects.marks import FilePath, Option, command, option
@@ -74,7 +74,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
     @property
     def title(self) -> str:
         """What messages call this set."""
-        return self.name or f"the {type(self).__name__}"
+        return self.name or f"the {type_name(type(self))}"
 
     @property
     def names(self) -> Sequence[str]:
@@ -212,7 +212,7 @@ class DescribedSet(NamedSet[Item]):
     def write(self, file: FilePath) -> None:
         """Write the description file."""
         rule = "-" * 55
-        facts = {"Name": self.name, "Type": type(self).__name__, "Number of Items": len(self)}
+        facts = {"Name": self.name, "Type": type_name(type(self)), "Number of Items": len(self)}
         header = [
             rule,
             *(f" {key:<16}: {value}" for key, value in {**facts, "Date": datetime.date.today()}.items()),

@@ -6,7 +6,7 @@ import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
-from pyjanus.objects.base import JanusObject
+from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.objects.errors import JanusError, did_you_mean, quoted
 from pyjanus.objects.lists import split_list
 from pyjanus.objects.marks import Body, FromText
@@ -173,10 +173,12 @@ def _list(element: Converter, container: Callable[[Any], Any]) -> Converter:
 
 
 def _object(wanted: type) -> Converter:
+    label = type_name(wanted)
+
     def convert(word: str, registry: "Registry") -> Any:
         found = registry.resolve(word)
         if not isinstance(found, wanted):
-            raise JanusError(f"expected an object of type {wanted.__name__} but {word} has type {type(found).__name__}")
+            raise JanusError(f"expected an object of type {label} but {word} has type {type_name(type(found))}")
         return found
 
-    return Converter(convert, wanted.__name__, pure=False, object_type=wanted)
+    return Converter(convert, label, pure=False, object_type=wanted)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterable, Sequence
 
+from pyjanus.objects.base import type_name
 from pyjanus.objects.errors import JanusError, did_you_mean, quoted
 from pyjanus.objects.lists import quote
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL, Binding
@@ -40,7 +41,7 @@ def describe(binding: Binding, word: str = "") -> str:
             return "\n".join([UNIVERSAL[method], f"Options of '{method}' are:", *_settings(binding)])
         return UNIVERSAL.get(method) or describe_call(method, binding.signature(method))
     binding.scan()
-    name = binding.cls.__name__
+    name = type_name(binding.cls)
     lines = [f"{name}: {inspect.getdoc(binding.cls) or ''}".rstrip(": "), ""]
     summaries = [(method, UNIVERSAL.get(method) or binding.signature(method).doc) for method in sorted(binding.methods)]
     if creation := _creation(binding):
@@ -62,7 +63,7 @@ def _creation(binding: Binding) -> Signature | None:
     from pyjanus import catalogue
 
     is_own = binding.cls.__module__.startswith("pyjanus.")
-    if getattr(binding.cls, "made_by", "") or (is_own and binding.cls.__name__ not in catalogue.TYPES):
+    if getattr(binding.cls, "made_by", "") or (is_own and type_name(binding.cls) not in catalogue.TYPES):
         return None
     return binding.constructor()
 

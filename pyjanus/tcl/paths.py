@@ -5,7 +5,7 @@ from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-from pyjanus.objects.base import JanusObject, View
+from pyjanus.objects.base import JanusObject, View, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.signature import select
@@ -80,7 +80,7 @@ def _is_list(part: Any) -> bool:
 
 def _item_steps(target: Any, rest: str) -> tuple[Iterable[Step], str]:
     if not isinstance(target, Mapping):
-        raise JanusError(f"an object of type {type(target).__name__} has no named items")
+        raise JanusError(f"an object of type {type_name(type(target))} has no named items")
     if rest == ":":
         return [Listing], ""
     name = leading_name(rest[1:], target)

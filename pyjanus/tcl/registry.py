@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from pyjanus.objects.base import JanusObject
+from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.conversion import to_tcl
@@ -88,7 +88,7 @@ class Registry:
             if name := next(names, ""):
                 self._names[id(target)] = name
             else:
-                self.add(next(self._free_names(type(target).__name__)), target)
+                self.add(next(self._free_names(type_name(type(target)))), target)
         return self._names[id(target)]
 
     def _free_names(self, kind: str) -> Iterator[str]:
@@ -168,7 +168,7 @@ class Registry:
         if method in ("destroy", "type") and len(words) > 1:
             raise JanusError("wrong arguments: expected none")
         if method == "type":
-            return type(target).__name__
+            return type_name(type(target))
         if method != "destroy":
             return binding.call(target, method, words, self)
         if path not in self.objects:
