@@ -1,0 +1,206 @@
+"""One feature of a FeatureSet: samples or frames, their timing, and where they came from."""
+
+import functools
+import math
+import re
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from pyjanus.corpus.samples import Samples, to_samples
+from pyjanus.matrices.arrays import shape_text
+from pyjanus.matrices.matrix import FMatrix
+from pyjanus.matrices.vector import SVector
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import JanusError, quoted
+from pyjanus.objects.marks import option
+
+Frames: TypeAlias = NDArray[np.float32]
+"""Shape (frames, coefficients)."""
+Time: TypeAlias = str | float
+"""A number and a unit: s, ms, f (frames) or p (samples). A bare number counts the feature's own frames or samples."""
+
+MAX_KHZ = 1000.0
+_TIME = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(?:([smfp])[a-z]*)?\s*")
+
+
+class Defaults(Protocol):
+    """The set, whose timing a feature has when it has none of its own."""
+
+    sampling_rate: Any
+    frame_shift: Any
+
+
+@functools.lru_cache(maxsize=1024)
+def count_steps(time: Time, rate: float, shift: float, of_samples: bool) -> int:
+    """A time as the nearest whole number of samples, or of frames. `rate` is in kHz and `shift` in ms."""
+    match = _TIME.fullmatch(str(time))
+    if not match or abs(float(match[1])) > 1e12:
+        raise JanusError(f"{quoted(str(time))} is not a time, such as 16ms, 1.5s, 3f (frames) or 256p (samples)")
+    milliseconds = {"s": 1000.0, "m": 1.0, "f": shift, "p": 1 / rate}
+    step = milliseconds["p" if of_samples else "f"]
+    return round(float(match[1]) * milliseconds.get(match[2], step) / step)
+
+
+def select_span(first: Time, last: Time, length: int, rate: float, shift: float, of_samples: bool) -> slice:
+    """From `first` to `last`, both included. Segment times are often rounded up, so `last` may overrun by 0.1 s."""
+    start, end = (
+        length - 1 if time in ("end", "last") else count_steps(time, rate, shift, of_samples) for time in (first, last)
+    )
+    per_second = 1000 * rate if of_samples else 1000 / shift
+    in_seconds = _TIME.fullmatch(last) if isinstance(last, str) else None
+    overrun = 0.1 * per_second if in_seconds and in_seconds[2] in ("s", "m") else 0
+    if not (0 <= start <= end < length + overrun and start < length):
+        noun = "samples" if of_samples else "frames"
+        raise JanusError(f"{first} to {last} is not a range within its {length} {noun} ({length / per_second:g} s)")
+    return slice(start, min(end + 1, length))
+
+
+def check_rate(rate: float) -> float:
+    if not 0.001 <= rate < MAX_KHZ:
+        raise JanusError(f"a sampling rate is in kHz, such as 16 or 44.1; {rate:g} cannot be one")
+    return rate
+
+
+class Feature(JanusObject):
+    """Samples (an SVector) or frames (an FMatrix), with their timing."""
+
+    made_by = "FeatureSet"
+    parts = ["data"]
+
+    transient = False
+    """It belongs to one utterance, and goes at the next eval."""
+    doubt = ""
+    """Why it must not be trained on or scored, if there is a reason."""
+
+    def __init__(
+        self,
+        values: NDArray[Any],
+        defaults: Defaults,
+        rate: float = 0.0,
+        shift: float = 0.0,
+        start: float = 0.0,
+        audio_rates: tuple[float, ...] = (),
+    ) -> None:
+        """`values` are kept, not copied: int16 samples, or float32 frames. A rate or shift of 0 is the set's."""
+        self.data: FMatrix | SVector = (FMatrix if values.ndim == 2 else SVector).wrap(values)
+        self._defaults, self._rate, self._shift, self._start = defaults, rate, shift, start
+        self.audio_rates = audio_rates
+        """The rate in the audio file's header, then each that it was converted to. Empty if the script stated it."""
+
+    @property
+    @option
+    def sampling_rate(self) -> float:
+        """sampling rate in kHz"""
+        return self._rate or self._defaults.sampling_rate
+
+    @sampling_rate.setter
+    def sampling_rate(self, value: float) -> None:
+        self._rate, self.audio_rates = check_rate(value), ()
+
+    @property
+    @option
+    def shift(self) -> float:
+        """ms from one frame to the next"""
+        return self._shift or self._defaults.frame_shift
+
+    @shift.setter
+    def shift(self, value: float) -> None:
+        if not 0 < value < math.inf:
+            raise JanusError(f"-shift must be above 0, not {value:g}")
+        self._shift = value
+
+    @property
+    @option
+    def start(self) -> float:
+        """seconds from the start of the recording to the first frame or sample"""
+        return self._start
+
+    @property
+    @option
+    def frame_n(self) -> int:
+        """number of frames; 0 for samples"""
+        return len(self.data.array) if self.data.array.ndim == 2 else 0
+
+    @property
+    @option
+    def coeff_n(self) -> int:
+        """number of coefficients in a frame; 0 for samples"""
+        return 0 if self.is_audio else self.data.array.shape[1]
+
+    @property
+    @option
+    def sample_n(self) -> int:
+        """number of samples; 0 for frames"""
+        return len(self) if self.is_audio else 0
+
+    @property
+    def is_audio(self) -> bool:
+        return self.data.array.ndim == 1
+
+    @property
+    def frames(self) -> Frames:
+        if self.data.array.ndim != 2:
+            raise JanusError(f"feature {self.name} holds samples, not frames; adc2mel or spectrum makes frames of it")
+        return self.data.array
+
+    @property
+    def samples(self) -> Samples:
+        if self.data.array.ndim != 1:
+            raise JanusError(f"feature {self.name} holds frames, not samples")
+        return self.data.array
+
+    def steps(self, time: Time) -> int:
+        """A time as a number of this feature's frames, or of its samples."""
+        return count_steps(time, self.sampling_rate, self.shift, self.is_audio)
+
+    def span(self, first: Time, last: Time) -> slice:
+        try:
+            return select_span(first, last, len(self), self.sampling_rate, self.shift, self.is_audio)
+        except JanusError as error:
+            raise JanusError(f"feature {self.name}: {error}") from None
+
+    def derive(self, values: ArrayLike, *, rate: float = 0.0, shift: float = 0.0, skipped: int = 0) -> "Feature":
+        """A new feature of this utterance, which starts `skipped` frames or samples later than this one.
+
+        A vector made from samples is samples; a vector made from frames is one coefficient a frame.
+        """
+        array = np.asarray(values)
+        if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
+            raise JanusError(f"a feature is a vector or a matrix of real numbers, not {quoted(repr(values), 40)}")
+        if array.ndim == 1 and self.is_audio:
+            array = to_samples(array)
+        else:
+            array = np.ascontiguousarray(array[:, None] if array.ndim == 1 else array, np.float32)
+            shift = shift or self.shift
+        if np.may_share_memory(array, self.data.array):
+            array = array.copy()
+        start = self._start
+        if skipped:
+            start += skipped / self.sampling_rate / 1000 if self.is_audio else skipped * self.shift / 1000
+        rates = (*self.audio_rates, rate) if rate and self.audio_rates else self.audio_rates
+        derived = Feature(array, self._defaults, rate or self.sampling_rate, shift or self._shift, start, rates)
+        derived.transient, derived.doubt = self.transient, self.doubt
+        return derived
+
+    def copy_for(self, defaults: Defaults) -> "Feature":
+        """A copy that belongs to another set."""
+        copy = Feature(self.data.array.copy(), defaults, self._rate, self._shift, self._start, self.audio_rates)
+        copy.data.count = self.data.count
+        return copy
+
+    def puts(self) -> Any:
+        """Return the samples, or the frames as a list of rows."""
+        return self.data.array
+
+    def summary(self) -> str:
+        if self.is_audio:
+            return f"{len(self)} samples at {self.sampling_rate:g} kHz"
+        return f"{shape_text(self.data.shape)}, a frame every {self.shift:g} ms"
+
+    def __len__(self) -> int:
+        return len(self.data.array)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.data.array, dtype=dtype, copy=copy)

@@ -1,0 +1,42 @@
+"""Turns a function of arrays into a FeatureSet method, `name destination source ...`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec
+
+from pyjanus.features.evaluation import EvaluatedSet
+from pyjanus.features.feature import Feature
+from pyjanus.objects.errors import JanusError
+from pyjanus.objects.marks import command
+
+Arguments = ParamSpec("Arguments")
+
+
+def feature_method(
+    function: Callable[Concatenate[Any, Arguments], Any], *names: str
+) -> Callable[Concatenate[EvaluatedSet, str, str, Arguments], None]:
+    """The function gets the source's array, or the Feature itself if its first parameter is annotated so.
+
+    It returns an array, which keeps the source's timing, or a Feature from `source.derive`.
+    """
+    first, *others = inspect.signature(function, eval_str=True).parameters.values()
+    takes_feature = first.annotation is Feature
+    frames_only = function.__module__.startswith("pyjanus.")
+
+    def method(self: EvaluatedSet, dst: str, src: str, /, *args: Arguments.args, **flags: Arguments.kwargs) -> None:
+        source = self[src]
+        self.note_arrays(*args, *flags.values())
+        given = source if takes_feature else source.frames if frames_only else source.data.array
+        result = function(given, *args, **flags)
+        if result is None:
+            raise JanusError(f"{function.__name__} returned nothing; it must return the new feature's array")
+        self[dst] = result if isinstance(result, Feature) else source.derive(result)
+
+    leading = [
+        inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY, annotation=str) for name in ("self", "dst", "src")
+    ]
+    method.__signature__ = inspect.Signature([*leading, *others])  # type: ignore[attr-defined]
+    method.__name__ = method.__qualname__ = function.__name__
+    summary = inspect.getdoc(function) or "Compute a feature from another."
+    method.__doc__ = f"{summary}\n\ndst: the feature to make\nsrc: the feature to make it from"
+    return command(*names)(method) if names else command(method)

@@ -1,0 +1,177 @@
+"""From samples to frames: one frame for each window that fits."""
+
+import functools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.corpus.samples import Samples, blocks
+from pyjanus.features.feature import Feature, Frames, Time
+from pyjanus.features.filterbank import mel_filters
+from pyjanus.objects.errors import JanusError
+
+MEL_BANDS = 16
+MAX_FFT = 1 << 16
+_FFT_BLOCK_VALUES = 1 << 16
+
+# Fresh buffers of this size would cost more in page faults than the transform itself.
+_scratch = threading.local()
+
+
+def power_spectra(samples: Samples, size: int, hop: int) -> Frames:
+    """Hamming window, FFT of the next power of two, squared magnitude."""
+    power = np.empty((_frame_count(samples, size, hop), _fft_size(size) // 2 + 1), np.float32)
+    for block, squares in _squared_transforms(samples, size, hop):
+        np.add(squares[:, ::2], squares[:, 1::2], out=power[block])
+    return power
+
+
+def log_mel(samples: Samples, size: int, hop: int, rate: float) -> Frames:
+    """log10(1 + x) of the power spectrum's mel bands. `rate` is in Hz."""
+    weights = _paired_mel_weights(_fft_size(size) // 2 + 1, rate)
+    bands = np.empty((_frame_count(samples, size, hop), MEL_BANDS), np.float32)
+    for block, squares in _squared_transforms(samples, size, hop):
+        np.matmul(squares, weights, out=bands[block])
+    bands += 1
+    return np.log10(bands, out=bands)
+
+
+def spectrum(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
+    """Compute power spectra: Hamming window, FFT of the next power of two n, squared magnitude of n/2+1 points.
+
+    window: its length, such as 16ms
+    shift: time between frames; by default the set's -frameShift
+    """
+    size, hop = _window(source, window, shift)
+    return _framed(source, power_spectra(source.samples, size, hop), hop)
+
+
+def adc2mel(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
+    """Compute 16 log mel bands: the power spectrum, triangular filters, then log10(x + 1).
+
+    window: its length, such as 16ms
+    shift: time between frames; by default the set's -frameShift
+    """
+    size, hop = _window(source, window, shift)
+    return _framed(source, log_mel(source.samples, size, hop, 1000 * source.sampling_rate), hop)
+
+
+def adc2pow(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
+    """Compute each window's mean square, divided by 32768 squared.
+
+    window: its length, such as 16ms
+    shift: time between frames; by default the set's -frameShift
+    """
+    size, hop = _window(source, window, shift)
+    power = np.empty(_frame_count(source.samples, size, hop))
+    for block, samples in _spans(source.samples, size, hop):
+        windows = _windows(samples.astype(np.float64), size, hop)
+        power[block] = np.vecdot(windows, windows)
+    return _framed(source, power[:, None] / (size * 32768.0**2), hop)
+
+
+def peak(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
+    """Compute the distance from each window's lowest sample to its highest.
+
+    window: its length, such as 16ms
+    shift: time between frames; by default the set's -frameShift
+    """
+    size, hop = _window(source, window, shift)
+    lowest, highest = _extremes(source.samples, size, hop)
+    return _framed(source, highest - lowest, hop)
+
+
+def maxpeak(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
+    """Compute each window's largest absolute sample.
+
+    window: its length, such as 16ms
+    shift: time between frames; by default the set's -frameShift
+    """
+    size, hop = _window(source, window, shift)
+    lowest, highest = _extremes(source.samples, size, hop)
+    return _framed(source, np.maximum(highest, -lowest), hop)
+
+
+def zero(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
+    """Compute each window's zero crossings a second. A sample of 0 counts as positive.
+
+    window: its length, such as 16ms
+    shift: time between frames; by default the set's -frameShift
+    """
+    size, hop = _window(source, window, shift)
+    counts = np.empty(_frame_count(source.samples, size, hop))
+    for block, samples in _spans(source.samples, size, hop):
+        negative = samples < 0
+        crossings = (negative[1:] != negative[:-1]).astype(np.float32)
+        counts[block] = _windows(crossings, size - 1, hop).sum(axis=1)
+    return _framed(source, counts[:, None] * (1000 * source.sampling_rate / size), hop)
+
+
+def _window(source: Feature, window: Time, shift: Time | None) -> tuple[int, int]:
+    """The window's length and its shift, in samples."""
+    length = len(source.samples)
+    size, hop = source.steps(window), source.steps("1f" if shift is None else shift)
+    if size < 2 or hop < 1:
+        raise JanusError(f"a window needs at least 2 samples and a shift at least 1, not {size} and {hop}")
+    if length < size:
+        raise JanusError(f"feature {source.name} has {length} samples, fewer than one window of {size}")
+    return size, hop
+
+
+def _framed(source: Feature, frames: NDArray[Any], hop: int) -> Feature:
+    return source.derive(frames, shift=hop / source.sampling_rate)
+
+
+def _frame_count(samples: NDArray[Any], size: int, hop: int) -> int:
+    return (len(samples) - size) // hop + 1
+
+
+def _fft_size(size: int) -> int:
+    if size > MAX_FFT:
+        raise JanusError(f"a window of {size} samples is past the limit of {MAX_FFT}; 16ms is 16 milliseconds")
+    return 1 << (size - 1).bit_length()
+
+
+def _windows(samples: NDArray[Any], size: int, hop: int) -> NDArray[Any]:
+    """Overlapping rows, as a view. numpy's own function for this costs more than a short utterance's windowing."""
+    step = samples.itemsize
+    return np.ndarray((_frame_count(samples, size, hop), size), samples.dtype, samples, 0, (hop * step, step))
+
+
+def _spans(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Samples]]:
+    """Blocks of frames, each with the samples that it covers."""
+    for block in blocks(_frame_count(samples, size, hop), hop):
+        yield block, samples[block.start * hop : (block.stop - 1) * hop + size]
+
+
+def _extremes(samples: Samples, size: int, hop: int) -> tuple[Frames, Frames]:
+    windows = _windows(samples, size, hop)
+    return windows.min(axis=1)[:, None].astype(np.float32), windows.max(axis=1)[:, None].astype(np.float32)
+
+
+@functools.lru_cache(maxsize=16)
+def _paired_mel_weights(points: int, rate: float) -> Frames:
+    """Each weight twice, so that the product also adds the squares of the real and the imaginary part."""
+    return np.ascontiguousarray(mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2).T.repeat(2, axis=0))
+
+
+def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Frames]]:
+    """Blocks of frames with their squared real and imaginary parts in turn, in a buffer that the next block reuses."""
+    if getattr(_scratch, "size", 0) != size:
+        points = _fft_size(size)
+        rows = max(1, _FFT_BLOCK_VALUES // points)
+        # numpy's rfft stays in single precision, and is several times faster, only when it scales its result.
+        taper = (np.hamming(size) * points).astype(np.float32)
+        _scratch.buffers = taper, np.zeros((rows, points), np.float32), np.empty((rows, points // 2 + 1), np.complex64)
+        _scratch.size = size
+    taper, padded, transforms = _scratch.buffers
+    total = _frame_count(samples, size, hop)
+    for first in range(0, total, len(padded)):
+        count = min(len(padded), total - first)
+        span = samples[first * hop : (first + count - 1) * hop + size].astype(np.float32)
+        np.multiply(_windows(span, size, hop), taper, out=padded[:count, :size])
+        parts = np.fft.rfft(padded[:count], norm="forward", out=transforms[:count]).view(np.float32)
+        yield slice(first, first + count), np.square(parts, out=parts)
