@@ -1,0 +1,43 @@
+"""What the loop needs from a body, be it a Tcl script or a Python function."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pyjanus.objects.errors import JanusError
+
+
+class LoopBody(ABC):
+    """Pickled with everything that it uses. A worker calls `start`, `run` and `close` on its own copy."""
+
+    scratch: Sequence[str]
+    """The names of what the body may change all the same."""
+
+    @abstractmethod
+    def outer(self) -> Mapping[str, Any]:
+        """The outer objects and values by name. A change to one would be lost with the worker's copy."""
+
+    def start(self) -> None:  # noqa: B027
+        """Prepare for the first chunk."""
+
+    @abstractmethod
+    def run(self, items: Sequence[Any], first: int) -> tuple[list[Any], Any]:
+        """The items' results, and a report for `receive`. `first` is the first item's index in the whole list."""
+
+    def close(self) -> None:  # noqa: B027
+        """Free what `start` made."""
+
+    def receive(self, report: Any) -> None:  # noqa: B027
+        """Called on the original with each chunk's report, in order."""
+
+    @abstractmethod
+    def spell(self, flag: str, names: Sequence[str]) -> str:
+        """How the user writes `merge` or `scratch` with these names, for a message."""
+
+
+def item_error(index: int, label: str, message: str, trace: str = "") -> JanusError:
+    """An error in the body. The trace is part of the message, since the stack that it shows is another process's."""
+    lines = [f"item {index} ({label}): {message}", *(f"  {line}" for line in trace.splitlines())]
+    error = JanusError("\n".join(lines))
+    error.trace = trace
+    return error

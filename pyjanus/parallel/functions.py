@@ -1,0 +1,115 @@
+"""The parallel loop with a Python function as its body."""
+
+import functools
+import inspect
+import reprlib
+import sys
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import CodeType
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import explain
+from pyjanus.parallel.body import LoopBody, item_error
+from pyjanus.parallel.loop import run_loop
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    merge: Iterable[Any] = (),
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    scratch: Sequence[str] = (),
+    chunks: int | None = None,
+) -> list[Result]:
+    """Call a function for each item, on every core, and return its results in order.
+
+    Each worker has its own copy of the function and of the objects that it uses.
+
+    merge: the accumulators that the function adds to; they come back added to what they held
+    jobs: the number of processes (default: PYJANUS_JOBS, or one for each core)
+    scheduler: the address of a Dask cluster to run on
+    scratch: the names of outer variables that the function may change, in a worker's copy only
+    chunks: the number of pieces that the items are cut into (default: 16, more for many items)
+    """
+    objects = [merge] if isinstance(merge, JanusObject) else merge
+    with _sent_by_value(function):
+        body = _FunctionBody(function, [scratch] if isinstance(scratch, str) else scratch)
+        return run_loop(body, list(items), objects, jobs=jobs, scheduler=scheduler, chunks=chunks)
+
+
+class _FunctionBody(LoopBody):
+    def __init__(self, function: Callable[[Any], Any], scratch: Sequence[str]) -> None:
+        self._function = function
+        self.scratch = scratch
+
+    def outer(self) -> dict[str, Any]:
+        return _outer_values(self._function, set())
+
+    def run(self, items: Sequence[Any], first: int) -> tuple[list[Any], None]:
+        results = []
+        for index, item in enumerate(items, first):
+            try:
+                results.append(self._function(item))
+            except (Exception, SystemExit) as error:
+                frames = traceback.format_tb(error.__traceback__)[1:]
+                raise item_error(index, reprlib.repr(item), explain(error), "".join(frames)) from error
+        return results, None
+
+    def spell(self, flag: str, names: Sequence[str]) -> str:
+        return f"{flag}=[{', '.join(names if flag == 'merge' else map(repr, names))}]"
+
+
+def _outer_values(function: Any, seen: set[int]) -> dict[str, Any]:
+    """What a function reaches from outside itself, by name; likewise the functions of its module that it calls."""
+    seen.add(id(function))
+    if isinstance(function, functools.partial):
+        given = {f"argument {position}": value for position, value in enumerate(function.args)}
+        with suppress(TypeError, ValueError):
+            given = dict(inspect.signature(function.func).bind_partial(*function.args).arguments)
+        return _outer_values(function.func, seen) | given | function.keywords
+    if inspect.ismethod(function):
+        return _outer_values(function.__func__, seen) | {"self": function.__self__}
+    if not inspect.isfunction(function):
+        return {"self": function}
+    values = {name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            values[name] = cell.cell_contents
+    for value in list(values.values()):
+        if inspect.isfunction(value) and value.__module__ == function.__module__ and id(value) not in seen:
+            values = _outer_values(value, seen) | values
+    return values
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+@contextmanager
+def _sent_by_value(function: Any) -> Iterator[None]:
+    """A worker that imported the function's module would get other objects than ours, or none."""
+    while isinstance(function, functools.partial):
+        function = function.func
+    name = function.__module__ if inspect.isfunction(function) else ""
+    library = name.partition(".")[0] in ("pyjanus", *sys.stdlib_module_names)
+    if library or name not in sys.modules or name in cloudpickle.list_registry_pickle_by_value():
+        yield
+        return
+    cloudpickle.register_pickle_by_value(sys.modules[name])
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(sys.modules[name])

@@ -1,0 +1,76 @@
+"""The body and all that it uses as one pickle, which also lists the accumulators that are in it."""
+
+import io
+import pickle
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from pyjanus.objects.base import Accumulator
+from pyjanus.objects.errors import JanusError, explain
+from pyjanus.parallel.body import LoopBody
+
+_classes: dict[int, type] = {}
+
+
+class Contents(NamedTuple):
+    body: LoopBody
+    merged: list[Accumulator]
+    others: list[Accumulator]
+
+
+class _Pickler(cloudpickle.Pickler):
+    def __init__(self, stream: io.BytesIO, stays_here: bool) -> None:
+        super().__init__(stream, pickle.HIGHEST_PROTOCOL)
+        self.accumulators: list[Accumulator] = []
+        self._stays_here = stays_here
+
+    def reducer_override(self, value: Any) -> Any:
+        if Accumulator in type(value).__mro__:  # isinstance is slow for an abstract class
+            self.accumulators.append(value)
+        elif self._stays_here and isinstance(value, type):
+            # Loading a copy of a script's class here would replace the methods of the original.
+            _classes[id(value)] = value
+            return _class_at, (id(value),)
+        return super().reducer_override(value)
+
+
+def _class_at(address: int) -> type:
+    return _classes[address]
+
+
+def pack(body: LoopBody, merged: Sequence[Accumulator], *, stays_here: bool) -> bytes:
+    stream = io.BytesIO()
+    pickler = _Pickler(stream, stays_here)
+    try:
+        pickler.dump(body)
+    except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
+        raise JanusError(f"{_culprit(body)} cannot be copied to the workers: {explain(error)}") from error
+    others = {id(each): each for each in pickler.accumulators}
+    for accumulator in merged:
+        if others.pop(id(accumulator), None) is None:
+            raise JanusError(
+                f"{title_of(accumulator)} is to be merged, but the body does not refer to it; it must be a variable"
+                " that the function uses, or an argument given with functools.partial"
+            )
+    pickler.dump((list(merged), list(others.values())))
+    return stream.getvalue()
+
+
+def unpack(snapshot: bytes) -> Contents:
+    unpickler = pickle.Unpickler(io.BytesIO(snapshot))
+    return Contents(unpickler.load(), *unpickler.load())
+
+
+def title_of(value: Any) -> str:
+    return getattr(value, "name", "") or f"the {type(value).__name__}"
+
+
+def _culprit(body: LoopBody) -> str:
+    for name, value in body.outer().items():
+        try:
+            cloudpickle.dumps(value)
+        except Exception:
+            return name
+    return "something that the body uses"

@@ -1,0 +1,145 @@
+"""A worker's side of a loop: its own copy of everything, and what it sends back for each chunk."""
+
+import copy
+import io
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from pyjanus.files.text import get_encoding, set_encoding
+from pyjanus.objects.errors import JanusError, explain, log
+from pyjanus.parallel.changes import Watch
+from pyjanus.parallel.snapshot import unpack
+
+Output = list[tuple[str, str] | logging.LogRecord]
+
+
+class Chunk(NamedTuple):
+    first: int
+    items: Sequence[Any]
+
+
+class Outcome(NamedTuple):
+    results: Sequence[Any] = ()
+    statistics: Sequence[Any] = ()
+    """One value for each merged accumulator."""
+    new_items: Sequence[Sequence[str]] = ()
+    """For each of them, the items that the body added."""
+    report: Any = None
+    output: Sequence[tuple[str, str] | logging.LogRecord] = ()
+    error: JanusError | None = None
+
+
+class Setting(NamedTuple):
+    """One run of a loop, and the state of the calling process that it depends on."""
+
+    token: str
+    directory: str
+    encoding: str
+    log_level: int
+
+    @classmethod
+    def here(cls) -> "Setting":
+        return cls(os.urandom(16).hex(), os.getcwd(), get_encoding(), log.getEffectiveLevel())
+
+
+class Copy:
+    """The body with its own objects, ready to run chunks."""
+
+    running = 0
+    """How many chunks this process is inside."""
+
+    def __init__(self, snapshot: bytes) -> None:
+        contents = unpack(snapshot)
+        self._body, self._merged = contents.body, contents.merged
+        for accumulator in (*contents.merged, *contents.others):
+            if hasattr(accumulator, "hold_in_memory"):
+                accumulator.hold_in_memory()
+        for accumulator in self._merged:
+            accumulator.take_statistics()
+        self._watch = Watch(contents)
+        self._body.start()
+
+    def run(self, chunk: Chunk) -> Outcome:
+        Copy.running += 1
+        try:
+            with chdir(os.curdir), self._watch.new_items() as new_items:
+                results, report = self._body.run(chunk.items, chunk.first)
+                statistics = [accumulator.take_statistics() for accumulator in self._merged]
+        finally:
+            Copy.running -= 1
+        self._watch.check()
+        return Outcome(results, statistics, new_items, report)
+
+    def close(self) -> None:
+        self._body.close()
+
+
+_copies: dict[str, Copy] = {}
+"""The copy for the latest loop, by its token."""
+
+
+def serve(setting: Setting, fetch_snapshot: Callable[[], bytes], chunk: Chunk) -> bytes:
+    """Run a chunk in a worker process, and return its pickled outcome."""
+    with _recording() as output:
+        try:
+            if setting.token not in _copies:
+                release(*_copies)
+                os.chdir(setting.directory)
+                set_encoding(setting.encoding)
+                log.setLevel(setting.log_level)
+                _copies[setting.token] = Copy(fetch_snapshot())
+            return cloudpickle.dumps(_copies[setting.token].run(chunk)._replace(output=output))
+        except JanusError as error:
+            return cloudpickle.dumps(Outcome(output=output, error=error))
+        except Exception as error:
+            return cloudpickle.dumps(Outcome(output=output, error=JanusError(f"in a worker: {explain(error)}")))
+
+
+def release(*tokens: str) -> None:
+    for token in tokens:
+        if token in _copies:
+            _copies.pop(token).close()
+
+
+def replay(output: Sequence[tuple[str, str] | logging.LogRecord]) -> None:
+    """Print and log here what a chunk printed and logged."""
+    for entry in output:
+        if isinstance(entry, logging.LogRecord):
+            log.handle(entry)
+        elif stream := getattr(sys, entry[0]):
+            stream.write(entry[1])
+            stream.flush()
+
+
+class _Stream(io.StringIO):
+    def __init__(self, name: str, output: Output) -> None:
+        super().__init__()
+        self._name, self._output = name, output
+
+    def write(self, text: str) -> int:
+        self._output.append((self._name, text))
+        return len(text)
+
+
+@contextmanager
+def _recording() -> Iterator[Output]:
+    output: Output = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        kept = copy.copy(record)
+        kept.msg, kept.args, kept.exc_info = record.getMessage(), None, None
+        output.append(kept)
+        return False
+
+    log.addFilter(keep)
+    try:
+        with redirect_stdout(_Stream("stdout", output)), redirect_stderr(_Stream("stderr", output)):
+            yield output
+    finally:
+        log.removeFilter(keep)

@@ -1,0 +1,148 @@
+"""`parallelForeach`: a Tcl script as the body of the parallel loop."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pyjanus import catalogue
+from pyjanus.objects.errors import JanusError, JanusExit
+from pyjanus.objects.lists import join_list, quote, split_list
+from pyjanus.parallel.body import LoopBody, item_error
+from pyjanus.parallel.loop import run_loop
+from pyjanus.tcl.interpreter import Interpreter
+from pyjanus.tcl.signature import signature_of
+
+USAGE = "parallelForeach variable list ?-flag value ...? body"
+
+
+def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str) -> list[str]:
+    """Run a body for each item of a list, on every core, and return the bodies' results in order.
+
+    The flags go between the list and the body:
+      -merge objects      the accumulators that the body adds to
+      -jobs N             the number of processes (default: PYJANUS_JOBS, or one for each core)
+      -scheduler address  run on the Dask cluster at this address
+      -scratch names      outer objects and variables that the body may change, in a worker's copy only
+      -chunks N           the number of pieces that the list is cut into (default: 16, more for a long list)
+
+    variable: is set to each item in turn; several variables take several items, as in foreach
+    items: a list
+    words: the flags, then the body
+    """
+    if len(words) % 2 == 0:
+        raise JanusError(f"wrong arguments: expected {USAGE}")
+    _, flags, _ = signature_of(_flags, 0).parse(words[:-1], janus.registry)
+    merge, scratch, options = _flags(**flags)
+    variables = split_list(variable)
+    if not variables:
+        raise JanusError("the list of loop variables is empty")
+    values = janus.engine.tk.splitlist(janus.engine.call("lrange", items, 0, "end"))
+    values += ("",) * (-len(values) % len(variables))
+    groups = list(zip(*[iter(values)] * len(variables), strict=True))
+    merged = [janus.registry.resolve(name) for name in merge]
+    body = _ScriptBody(janus, variables, words[-1], merge, scratch)
+    results = run_loop(body, groups, merged, **options)
+    if groups:
+        _in_caller(janus, "finish", tuple(variables), groups[-1])
+    return results
+
+
+def _flags(
+    *,
+    merge: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: str = "",
+    scratch: Sequence[str] = (),
+    chunks: int | None = None,
+) -> tuple[Sequence[str], Sequence[str], dict[str, Any]]:
+    return merge, scratch, {"jobs": jobs, "scheduler": scheduler, "chunks": chunks}
+
+
+class _ScriptBody(LoopBody):
+    """A script with the objects, procs and variables of its interpreter. Each copy has its own interpreter."""
+
+    def __init__(
+        self, janus: Interpreter, variables: Sequence[str], script: str, merge: Sequence[str], scratch: Sequence[str]
+    ) -> None:
+        _load(janus, "caller", "capture")
+        self._janus = janus
+        self._variables, self._script, self._merge, self.scratch = tuple(variables), script, merge, tuple(scratch)
+        self._state = _in_caller(janus, "capture")
+        self._objects = dict(janus.registry.objects)
+        self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
+        self._defaults = janus.types.defaults
+        self._functions = {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
+        pairs = janus.engine.tk.splitlist(janus.call("array", "get", "::env"))
+        # Only what the script has set: another machine has its own paths, and no need of our secrets.
+        self._environment = {k: v for k, v in zip(pairs[::2], pairs[1::2], strict=True) if os.environ.get(k) != v}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_janus"}
+
+    def outer(self) -> dict[str, Any]:
+        return self._objects
+
+    def start(self) -> None:
+        self._janus = janus = Interpreter()
+        for name, value in self._environment.items():
+            janus.call("set", f"::env({name})", value)
+        for name, value in (self._types | self._functions | self._objects).items():
+            janus[name] = value
+        janus.types.defaults = self._defaults
+        _load(janus, "worker", "restore")
+        janus.engine.call("::pyjanus::parallel::restore", self._state, self._variables, self._script, self.scratch)
+
+    def run(self, items: Sequence[tuple[str, ...]], first: int) -> tuple[list[Any], Any]:
+        janus = self._janus
+        split = janus.engine.tk.splitlist
+        try:
+            answer = janus.engine.call("::pyjanus::parallel::runChunk", tuple(items))
+        except JanusExit:
+            answer = ""
+        if janus.exit_status is not None:
+            index = int(janus.eval("llength $::pyjanus::parallel::results"))
+            raise item_error(first + index, self._label(items[index]), "a body cannot exit; raise an error instead")
+        results, failure, report = split(answer)
+        results = list(split(results))
+        if failure:
+            message, trace = split(failure)
+            index = min(len(results), len(items) - 1)
+            raise item_error(first + index, self._label(items[index]), message, _body_trace(trace, message))
+        for name in self._merge:
+            if name in self._objects and janus.registry.objects.get(name) is not self._objects[name]:
+                raise JanusError(f"the body destroys or replaces {name}, which is in -merge")
+        return results, report
+
+    def close(self) -> None:
+        self._janus.close()
+
+    def receive(self, report: str) -> None:
+        self._janus.engine.call("::pyjanus::parallel::receive", report)
+
+    def spell(self, flag: str, names: Sequence[str]) -> str:
+        return f"-{flag} {{{join_list(names)}}}"
+
+    def _label(self, values: Sequence[str]) -> str:
+        return ", ".join(f"{name} {quote(value[:200])}" for name, value in zip(self._variables, values, strict=True))
+
+
+def _load(janus: Interpreter, side: str, proc: str) -> None:
+    if not janus.call("info", "procs", f"::pyjanus::parallel::{proc}"):
+        for part in ("variables", side):
+            janus.eval(Path(__file__).with_name(f"parallel_{part}.tcl").read_text(encoding="utf-8"))
+
+
+def _in_caller(janus: Interpreter, proc: str, *words: Any) -> str:
+    """Call one of our procs from the frame that called the command, which only `eval` can see."""
+    janus.engine.call("set", "::pyjanus::parallel::words", words)
+    return janus.engine.tk.eval(f"::pyjanus::parallel::{proc} {{*}}$::pyjanus::parallel::words")
+
+
+def _body_trace(trace: str, message: str) -> str:
+    """Tcl's trace from the failing command up to the body, without our own frames."""
+    trace = re.sub(
+        r'\("uplevel" body line (\d+)\)\n +invoked from within\n"uplevel 1 \$script"\Z', r"(body line \1)", trace
+    )
+    return trace.removeprefix(message).strip("\n")

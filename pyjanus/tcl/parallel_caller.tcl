@@ -1,0 +1,114 @@
+# parallelForeach in the calling interpreter: describe it for the workers, and take in what they report.
+
+namespace eval ::pyjanus::parallel {
+    variable tclNamespaces {::oo ::tcl ::zlib ::pkg ::msgcat ::pyjanus}
+    variable tclVariables {^::(env|errorInfo|errorCode|auto_index|auto_execs|auto_oldpath|tcl_(?!precision).*)$}
+}
+
+# Everything but the objects. A variable is {name kind value}; only a proc's locals have unqualified names.
+proc ::pyjanus::parallel::capture {} {
+    variable tclVariables
+    variable reads {} writes {} changes {}
+    set state [dict create namespace [uplevel 1 {namespace current}] variables {} links {} procs {} commands {}]
+    dict set state inProc [uplevel 1 {expr {[info level] > 0 && ![::pyjanus::parallel::isNamespaceFrame]}}]
+    set locals [expr {[dict get $state inProc] ? [uplevel 1 {info vars}] : {}}]
+
+    # Tcl does not say what a link leads to, but a trace on the link shows on its target.
+    foreach name $locals { uplevel 1 [list trace add variable $name unset [list list link $name]] }
+    foreach namespace [namespaces ::] {
+        describeCommands state $namespace
+        foreach name [info vars [string trimright $namespace :]::*] {
+            if {[regexp $tclVariables $name]} continue
+            dict lappend state variables [describe $name]
+            foreach trace [trace info variable $name] {
+                set mark [lindex $trace 1]
+                if {[string match "list link *" $mark]} { dict set state links [lindex $mark 2] $name }
+            }
+        }
+    }
+    describeCommands state ::tcl::mathfunc
+    foreach name $locals {
+        uplevel 1 [list trace remove variable $name unset [list list link $name]]
+        if {![dict exists $state links $name]} {
+            dict lappend state variables [uplevel 1 [list ::pyjanus::parallel::describe $name]]
+        }
+    }
+
+    dict set state packages [lmap name [package names] {
+        if {[package provide $name] eq ""} continue
+        list $name [package provide $name]
+    }]
+    foreach alias [interp aliases {}] {
+        dict lappend state commands [list interp alias {} $alias {} {*}[interp alias {} $alias]]
+    }
+    dict set state channels {}
+    foreach channel [chan names] {
+        set writable [expr {[chan pending output $channel] >= 0}]
+        if {$writable} { catch {flush $channel} }
+        if {$channel ni {stdin stdout stderr}} { dict set state channels $channel $writable }
+    }
+    return $state
+}
+
+# Only outside a proc does a new variable belong to a namespace.
+proc ::pyjanus::parallel::isNamespaceFrame {} {
+    uplevel 1 {set pyjanusProbe 1}
+    set found [uplevel 1 {namespace which -variable pyjanusProbe}]
+    uplevel 1 {unset pyjanusProbe}
+    expr {$found ne ""}
+}
+
+proc ::pyjanus::parallel::namespaces {parent} {
+    variable tclNamespaces
+    set found [list $parent]
+    foreach child [namespace children $parent] {
+        if {$child ni $tclNamespaces} { lappend found {*}[namespaces $child] }
+    }
+    return $found
+}
+
+proc ::pyjanus::parallel::describeCommands {stateName namespace} {
+    upvar 1 $stateName state
+    set prefix [string trimright $namespace :]::
+    dict lappend state namespaces $namespace [namespace eval $namespace {namespace export}]
+    dict lappend state commands [list namespace eval $namespace [list namespace path [namespace eval $namespace {namespace path}]]]
+    foreach name [info procs $prefix*] {
+        if {[namespace origin $name] ne $name} continue
+        set parameters [lmap parameter [info args $name] {
+            if {[info default $name $parameter value]} { list $parameter $value } else { list $parameter }
+        }]
+        dict lappend state procs [list $name $parameters [info body $name]]
+    }
+    foreach name [namespace eval $namespace {namespace import}] {
+        dict lappend state commands [list namespace eval $namespace [list namespace import -force [namespace origin $prefix$name]]]
+    }
+    if {$namespace ne "::" && [namespace ensemble exists $namespace]} {
+        set options [dict remove [namespace ensemble configure $namespace] -namespace]
+        dict lappend state commands [list namespace eval $namespace [list namespace ensemble create {*}$options]]
+    }
+}
+
+# One chunk's report. Each worker has checked its own items; here they are checked against those of other chunks.
+proc ::pyjanus::parallel::receive {report} {
+    variable reads
+    variable writes
+    variable changes
+    foreach {channel text} [dict get $report output] { puts -nonewline $channel $text }
+    foreach {kind other} {reads writes writes reads} {
+        dict for {name elements} [dict get $report $kind] {
+            dict for {element -} $elements {
+                if {[overlaps [set $other] $name $element]} { error [carried $name] }
+                dict set $kind $name $element {}
+            }
+        }
+    }
+    lappend changes {*}[dict get $report changes]
+}
+
+# Leave the caller's variables as foreach would have.
+proc ::pyjanus::parallel::finish {loopVariables lastItem} {
+    variable changes
+    foreach change $changes { uplevel 1 [list ::pyjanus::parallel::assign {*}$change] }
+    uplevel 1 [list lassign $lastItem {*}$loopVariables]
+    variable reads {} writes {} changes {}
+}

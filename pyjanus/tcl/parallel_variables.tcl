@@ -1,0 +1,84 @@
+# How parallelForeach copies variables, and finds a body that hands a value from one item to the next.
+#
+# An item may read an outer value, or set a variable and then read it. A variable that some item reads without having
+# set it must be set by none. The tables "reads" and "writes" go from a variable's name to its elements, where the
+# empty element is the whole variable and element x of an array is "(x".
+
+namespace eval ::pyjanus::parallel {
+    variable operations {read write unset array}
+}
+
+proc ::pyjanus::parallel::describe {name} {
+    upvar 1 $name variable
+    if {[array exists variable]} { return [list $name array [array get variable]] }
+    if {[info exists variable]} { return [list $name scalar $variable] }
+    list $name none {}
+}
+
+proc ::pyjanus::parallel::assign {name kind value} {
+    upvar 1 $name variable
+    if {$kind eq "scalar" && ![array exists variable]} { return [set variable $value] }
+    unset -nocomplain variable
+    switch $kind {
+        scalar { set variable $value }
+        array { array set variable $value }
+    }
+}
+
+proc ::pyjanus::parallel::overlaps {table name element} {
+    expr {[dict exists $table $name] && ($element eq "" || [dict exists $table $name ""] || [dict exists $table $name $element])}
+}
+
+proc ::pyjanus::parallel::carried {name} {
+    set name [regsub {^::(?!.*::)} $name ""]
+    return "the body changes the variable $name and uses the value that it had before, but each worker has its own copy;\
+        return the item's share from the body and combine the results, as in: set shares \[parallelForeach ...\].\
+        For a temporary, set it before using it; for a cache, write -scratch {$name}"
+}
+
+proc ::pyjanus::parallel::watch {name} {
+    variable operations
+    variable armed
+    if {[info exists armed($name)]} return
+    upvar 1 $name variable
+    trace add variable variable $operations [list ::pyjanus::parallel::touched $name]
+    set armed($name) {}
+}
+
+proc ::pyjanus::parallel::unwatch {name alias} {
+    variable operations
+    variable armed
+    unset -nocomplain armed($name)
+    uplevel 2 [list trace remove variable $alias $operations [list ::pyjanus::parallel::touched $name]]
+}
+
+proc ::pyjanus::parallel::touched {name alias element operation} {
+    variable tracing
+    if {!$tracing} return
+    variable own
+    variable reads
+    variable writes
+    if {$element ne ""} { set element ($element }
+    if {$operation eq "array"} {
+        # Tcl does not say which subcommand this is. The frames below are the trace's and that command's.
+        set command [dict get [info frame -2] cmd]
+        if {[regexp {^(::)?array\s+unset\s+\S+(\s+\*)?\s*$} $command]} {
+            set operation unset
+        } elseif {[regexp {^(::)?(array\s+(get|names|size|startsearch)|parray)\s} $command]} {
+            set operation read
+        } else {
+            return
+        }
+    }
+    if {[dict exists $own $name $element]} return
+    if {$operation eq "read"} {
+        dict set reads $name $element {}
+        if {[overlaps $writes $name $element]} { variable problem [carried $name] }
+        return
+    }
+    dict set own $name $element {}
+    dict set writes $name $element {}
+    if {[overlaps $reads $name $element]} { variable problem [carried $name] }
+    # For the rest of this item the variable is the body's own, at full speed.
+    if {$element eq ""} { unwatch $name $alias }
+}
