@@ -64,11 +64,11 @@ def encode(samples: Samples, mode: str) -> NDArray[Any]:
 
 
 def smoother_byte_order(data: NDArray[np.uint8]) -> str:
-    """The reading of 16-bit samples, as (samples, channels, 2) bytes, in which neighbours differ least."""
+    """The reading of 16-bit samples in which neighbours differ least."""
     roughness = {"01": 0.0, "10": 0.0}
-    for block in blocks(len(data), data.shape[1]):
+    for block in blocks(len(data)):
         for mode in roughness:
-            values = decode(data[block].reshape(-1), mode).reshape(-1, data.shape[1]).astype(np.float32)
+            values = decode(data[block], mode).astype(np.float32)
             roughness[mode] += float(np.abs(values[1:] - values[:-1]).sum())
         # Speech settles the question at once; only silence and loud noise need more than a block.
         if max(roughness.values()) > 1e6 + 4 * min(roughness.values()):

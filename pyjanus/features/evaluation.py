@@ -47,8 +47,10 @@ class EvaluatedSet(NamedSet[Feature]):
         """What the last eval was given."""
         self.files_read: list[str] = []
         """By the last eval, or else by the last command that read one."""
-        self.arrays_used: dict[str, ArrayObject] = {}
-        """The named matrices and vectors outside the set that the last eval gave to methods."""
+        self.arrays_used: list[ArrayObject] = []
+        """The matrix and vector objects that the last eval gave to methods."""
+        self.accumulated = False
+        """The last eval changed a vector through -upMean or -upSMean, which stored features cannot repeat."""
         self._evaluating = False
         self._failure = ""
 
@@ -99,7 +101,7 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def begin_utterance(self, record: dict[str, Any]) -> None:
         """Drop the last utterance's features."""
-        self.record, self.files_read, self.arrays_used = record, [], {}
+        self.record, self.files_read, self.arrays_used, self.accumulated = record, [], [], False
         self._drop_transient("")
 
     def abandon_utterance(self) -> None:
@@ -112,7 +114,7 @@ class EvaluatedSet(NamedSet[Feature]):
         frames = feature.frames
         if feature.doubt:
             raise JanusError(f"feature {name} is not current: {feature.doubt}")
-        if feature.audio_rates and self.sampling_rate not in feature.audio_rates:
+        if feature.has_foreign_rate:
             rate = feature.audio_rates[-1]
             raise JanusError(
                 f"feature {name}{self._for_utterance()} comes from audio at {rate:g} kHz, but {self.title} is set to"
@@ -165,13 +167,15 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def note_file(self, file: FilePath) -> None:
         if not self._evaluating:
-            self.record, self.files_read, self._failure = {}, [], ""
+            self.files_read = []
         self.files_read.append(os.fspath(file))
 
-    def note_arrays(self, *arguments: Any) -> None:
-        for argument in arguments:
-            if isinstance(argument, ArrayObject) and argument.name:
-                self.arrays_used[argument.name] = argument
+    def note_arrays(self, *arguments: Any, up_mean: Any = None, up_s_mean: Any = None, **flags: Any) -> None:
+        """Remember what a method was given, so that a FeatureStore knows what the result depends on."""
+        self.accumulated |= up_mean is not None or up_s_mean is not None
+        for argument in (*arguments, *flags.values()):
+            if self._evaluating and isinstance(argument, (ArrayObject, Feature)):
+                self.arrays_used.append(argument.data if isinstance(argument, Feature) else argument)
 
     def _keep(self, name: str, feature: Feature) -> None:
         feature.name = name

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.corpus.samples import Samples, to_samples
-from pyjanus.matrices.arrays import shape_text
+from pyjanus.matrices.arrays import MAX_ELEMENTS, shape_text
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import SVector
 from pyjanus.objects.base import JanusObject
@@ -18,6 +18,8 @@ from pyjanus.objects.marks import option
 
 Frames: TypeAlias = NDArray[np.float32]
 """Shape (frames, coefficients)."""
+Values: TypeAlias = NDArray[np.float32 | np.int16]
+"""Frames, or samples."""
 Time: TypeAlias = str | float
 """A number and a unit: s, ms, f (frames) or p (samples). A bare number counts the feature's own frames or samples."""
 
@@ -45,6 +47,8 @@ def count_steps(time: Time, rate: float, shift: float, of_samples: bool) -> int:
 
 def select_span(first: Time, last: Time, length: int, rate: float, shift: float, of_samples: bool) -> slice:
     """From `first` to `last`, both included. Segment times are often rounded up, so `last` may overrun by 0.1 s."""
+    if first == 0 and last == "end" and length:
+        return slice(0, length)
     start, end = (
         length - 1 if time in ("end", "last") else count_steps(time, rate, shift, of_samples) for time in (first, last)
     )
@@ -61,6 +65,17 @@ def check_rate(rate: float) -> float:
     if not 0.001 <= rate < MAX_KHZ:
         raise JanusError(f"a sampling rate is in kHz, such as 16 or 44.1; {rate:g} cannot be one")
     return rate
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise JanusError(f"the result would have {shape_text(shape)} values; the limit is {MAX_ELEMENTS:,}")
+
+
+def overlapping_rows(values: NDArray[Any], size: int, hop: int) -> NDArray[Any]:
+    """Every window that fits, as a view. numpy's own function for this costs more than windowing an utterance."""
+    step = values.itemsize
+    return np.ndarray(((len(values) - size) // hop + 1, size), values.dtype, values, 0, (hop * step, step))
 
 
 class Feature(JanusObject):
@@ -85,7 +100,7 @@ class Feature(JanusObject):
     ) -> None:
         """`values` are kept, not copied: int16 samples, or float32 frames. A rate or shift of 0 is the set's."""
         self.data: FMatrix | SVector = (FMatrix if values.ndim == 2 else SVector).wrap(values)
-        self._defaults, self._rate, self._shift, self._start = defaults, rate, shift, start
+        self.defaults, self._rate, self._shift, self._start = defaults, rate, shift, start
         self.audio_rates = audio_rates
         """The rate in the audio file's header, then each that it was converted to. Empty if the script stated it."""
 
@@ -93,7 +108,7 @@ class Feature(JanusObject):
     @option
     def sampling_rate(self) -> float:
         """sampling rate in kHz"""
-        return self._rate or self._defaults.sampling_rate
+        return self._rate or self.defaults.sampling_rate
 
     @sampling_rate.setter
     def sampling_rate(self, value: float) -> None:
@@ -103,7 +118,7 @@ class Feature(JanusObject):
     @option
     def shift(self) -> float:
         """ms from one frame to the next"""
-        return self._shift or self._defaults.frame_shift
+        return self._shift or self.defaults.frame_shift
 
     @shift.setter
     def shift(self, value: float) -> None:
@@ -138,6 +153,15 @@ class Feature(JanusObject):
     @property
     def is_audio(self) -> bool:
         return self.data.array.ndim == 1
+
+    @property
+    def period(self) -> float:
+        """ms from one frame, or one sample, to the next."""
+        return 1 / self.sampling_rate if self.is_audio else self.shift
+
+    @property
+    def has_foreign_rate(self) -> bool:
+        return bool(self.audio_rates) and self.defaults.sampling_rate not in self.audio_rates
 
     @property
     def frames(self) -> Frames:
@@ -176,18 +200,24 @@ class Feature(JanusObject):
             shift = shift or self.shift
         if np.may_share_memory(array, self.data.array):
             array = array.copy()
-        start = self._start
-        if skipped:
-            start += skipped / self.sampling_rate / 1000 if self.is_audio else skipped * self.shift / 1000
+        start = self._start + skipped * self.period / 1000 if skipped else self._start
         rates = (*self.audio_rates, rate) if rate and self.audio_rates else self.audio_rates
-        derived = Feature(array, self._defaults, rate or self.sampling_rate, shift or self._shift, start, rates)
+        derived = Feature(array, self.defaults, rate or self.sampling_rate, shift or self._shift, start, rates)
         derived.transient, derived.doubt = self.transient, self.doubt
         return derived
+
+    def also_from(self, others: "list[Feature]") -> "Feature":
+        """Note further sources of a derived feature: it is no more lasting, and no more fit for use, than any."""
+        for other in others:
+            self.transient, self.doubt = self.transient or other.transient, self.doubt or other.doubt
+            if other.audio_rates and not self.has_foreign_rate:
+                self.audio_rates = other.audio_rates
+        return self
 
     def copy_for(self, defaults: Defaults) -> "Feature":
         """A copy that belongs to another set."""
         copy = Feature(self.data.array.copy(), defaults, self._rate, self._shift, self._start, self.audio_rates)
-        copy.data.count = self.data.count
+        copy.data.count, copy.transient, copy.doubt = self.data.count, self.transient, self.doubt
         return copy
 
     def puts(self) -> Any:

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.features.feature import Frames
+from pyjanus.features.feature import Feature, Frames
+from pyjanus.features.transforms import apply_rows
 from pyjanus.matrices.arrays import MatrixLike, as_array
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.objects.errors import JanusError, log
@@ -57,8 +58,12 @@ class FBMatrix(FMatrix):
         self.rate = rate
 
 
-def apply_filters(spectra: Frames, filters: MatrixLike, rate: float) -> Frames:
-    """`rate` is that of the spectra's audio, in kHz."""
+def filterbank(source: Feature, filters: MatrixLike) -> Frames:
+    """Apply a filterbank to power spectra.
+
+    filters: an FBMatrix, or any matrix with a row for each filter
+    """
+    spectra, rate = source.frames, source.sampling_rate
     weights = as_array(filters, 2, np.float32)
     if weights.shape[1] != spectra.shape[1]:
         points = spectra.shape[1]
@@ -68,7 +73,7 @@ def apply_filters(spectra: Frames, filters: MatrixLike, rate: float) -> Frames:
             f"the filters were made for {filters.rate:g} Hz but the audio has {1000 * rate:g} Hz;"
             " resample it, or give mel that -rate"
         )
-    return spectra @ weights.T
+    return apply_rows(spectra, weights)
 
 
 def vtln(spectra: Frames, ratio: float, *, mod: Literal["lin"] = "lin", edge: float = 0.8) -> Frames:

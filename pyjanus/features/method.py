@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec
 
 from pyjanus.features.evaluation import EvaluatedSet
-from pyjanus.features.feature import Feature
+from pyjanus.features.feature import Feature, Frames
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import command
 
@@ -15,17 +15,17 @@ Arguments = ParamSpec("Arguments")
 def feature_method(
     function: Callable[Concatenate[Any, Arguments], Any], *names: str
 ) -> Callable[Concatenate[EvaluatedSet, str, str, Arguments], None]:
-    """The function gets the source's array, or the Feature itself if its first parameter is annotated so.
+    """The function gets the source's array; annotate it `Frames` to refuse samples, or `Feature` to get the timing too.
 
     It returns an array, which keeps the source's timing, or a Feature from `source.derive`.
     """
     first, *others = inspect.signature(function, eval_str=True).parameters.values()
     takes_feature = first.annotation is Feature
-    frames_only = function.__module__.startswith("pyjanus.")
+    frames_only = first.annotation == Frames
 
     def method(self: EvaluatedSet, dst: str, src: str, /, *args: Arguments.args, **flags: Arguments.kwargs) -> None:
         source = self[src]
-        self.note_arrays(*args, *flags.values())
+        self.note_arrays(*args, **flags)
         given = source if takes_feature else source.frames if frames_only else source.data.array
         result = function(given, *args, **flags)
         if result is None:

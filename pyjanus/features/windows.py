@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.corpus.samples import Samples, blocks
-from pyjanus.features.feature import Feature, Frames, Time
+from pyjanus.features.feature import Feature, Frames, Time, check_size, overlapping_rows
 from pyjanus.features.filterbank import mel_filters
 from pyjanus.objects.errors import JanusError
 
@@ -23,7 +23,9 @@ _scratch = threading.local()
 
 def power_spectra(samples: Samples, size: int, hop: int) -> Frames:
     """Hamming window, FFT of the next power of two, squared magnitude."""
-    power = np.empty((_frame_count(samples, size, hop), _fft_size(size) // 2 + 1), np.float32)
+    shape = _frame_count(samples, size, hop), _fft_size(size) // 2 + 1
+    check_size(shape)
+    power = np.empty(shape, np.float32)
     for block, squares in _squared_transforms(samples, size, hop):
         np.add(squares[:, ::2], squares[:, 1::2], out=power[block])
     return power
@@ -68,7 +70,7 @@ def adc2pow(source: Feature, window: Time, *, shift: Time | None = None) -> Feat
     size, hop = _window(source, window, shift)
     power = np.empty(_frame_count(source.samples, size, hop))
     for block, samples in _spans(source.samples, size, hop):
-        windows = _windows(samples.astype(np.float64), size, hop)
+        windows = overlapping_rows(samples.astype(np.float64), size, hop)
         power[block] = np.vecdot(windows, windows)
     return _framed(source, power[:, None] / (size * 32768.0**2), hop)
 
@@ -106,7 +108,7 @@ def zero(source: Feature, window: Time, *, shift: Time | None = None) -> Feature
     for block, samples in _spans(source.samples, size, hop):
         negative = samples < 0
         crossings = (negative[1:] != negative[:-1]).astype(np.float32)
-        counts[block] = _windows(crossings, size - 1, hop).sum(axis=1)
+        counts[block] = overlapping_rows(crossings, size - 1, hop).sum(axis=1)
     return _framed(source, counts[:, None] * (1000 * source.sampling_rate / size), hop)
 
 
@@ -135,12 +137,6 @@ def _fft_size(size: int) -> int:
     return 1 << (size - 1).bit_length()
 
 
-def _windows(samples: NDArray[Any], size: int, hop: int) -> NDArray[Any]:
-    """Overlapping rows, as a view. numpy's own function for this costs more than a short utterance's windowing."""
-    step = samples.itemsize
-    return np.ndarray((_frame_count(samples, size, hop), size), samples.dtype, samples, 0, (hop * step, step))
-
-
 def _spans(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Samples]]:
     """Blocks of frames, each with the samples that it covers."""
     for block in blocks(_frame_count(samples, size, hop), hop):
@@ -148,7 +144,7 @@ def _spans(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Sampl
 
 
 def _extremes(samples: Samples, size: int, hop: int) -> tuple[Frames, Frames]:
-    windows = _windows(samples, size, hop)
+    windows = overlapping_rows(samples, size, hop)
     return windows.min(axis=1)[:, None].astype(np.float32), windows.max(axis=1)[:, None].astype(np.float32)
 
 
@@ -172,6 +168,6 @@ def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple
     for first in range(0, total, len(padded)):
         count = min(len(padded), total - first)
         span = samples[first * hop : (first + count - 1) * hop + size].astype(np.float32)
-        np.multiply(_windows(span, size, hop), taper, out=padded[:count, :size])
+        np.multiply(overlapping_rows(span, size, hop), taper, out=padded[:count, :size])
         parts = np.fft.rfft(padded[:count], norm="forward", out=transforms[:count]).view(np.float32)
         yield slice(first, first + count), np.square(parts, out=parts)

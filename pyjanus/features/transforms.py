@@ -1,0 +1,158 @@
+"""From frames to frames: arithmetic, selection and context."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.corpus.samples import blocks, to_samples
+from pyjanus.features.feature import Feature, Frames, Time, Values, check_size, overlapping_rows
+from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
+from pyjanus.objects.errors import JanusError
+
+
+def lin(values: Values, m: float, a: float) -> Values:
+    """Compute m x + a."""
+    return _each_value(lambda x: m * x + a, values)
+
+
+def log(values: Values, m: float, a: float) -> Values:
+    """Compute m log10(x + a); 0 where x + a is not positive."""
+
+    def logarithm(x: Frames) -> Frames:
+        x = x + a
+        x[x <= 0] = 1
+        np.log10(x, out=x)
+        return x if m == 1 else m * x
+
+    return _each_value(logarithm, values)
+
+
+def alog(values: Values, m: float, a: float) -> Values:
+    """Compute m log10(x + max / 10^a), where max is the feature's largest value."""
+    if not -30 <= a <= 30:
+        raise JanusError(f"a is a power of ten from -30 to 30, not {a:g}")
+    return log(values, m, float(values.max()) / 10**a if values.size else 0.0)
+
+
+def exp(values: Values, m: float, a: float) -> Values:
+    """Compute m exp(a x)."""
+    return _each_value(lambda x: m * np.exp(a * x), values)
+
+
+def power(values: Values, m: float, a: float) -> Values:
+    """Compute m x^a."""
+    return _each_value(lambda x: m * x**a, values)
+
+
+def product(first: Values, second: Values, factor: float, divide: bool, mode: Literal[-1, 0, 1]) -> Values:
+    """Value by value. Division by 0 gives 0, and so does the part that only the longer has."""
+    widths = {first.shape[1:], second.shape[1:]} - {(1,)}
+    if first.ndim != second.ndim or len(widths) > 1:
+        raise JanusError(f"the features do not fit: {shape_text(first.shape)} and {shape_text(second.shape)}")
+    if not mode and len(first) != len(second):
+        raise JanusError(f"the lengths differ, {len(first)} and {len(second)}; -mode -1 takes the shorter")
+    shorter, longer = sorted((len(first), len(second)))
+    result = np.zeros((longer if mode == 1 else shorter, *(widths.pop() if widths else (1,))), first.dtype)
+
+    def combine(x: Frames, y: Frames) -> Frames:
+        return np.where(y == 0, 0, factor * x / y) if divide else factor * x * y
+
+    _fill(result[:shorter], combine, first, second)
+    return result
+
+
+def matmul(frames: Frames, matrix: MatrixLike, *, cut: int = 0) -> Frames:
+    """Apply a matrix to each frame: m rows and n columns take n coefficients to m.
+
+    cut: use only this many leading rows; 0 is all
+    """
+    rows = as_array(matrix, 2, np.float32)
+    if rows.shape[1] != frames.shape[1]:
+        raise JanusError(f"the matrix is {shape_text(rows.shape)} but a frame has {frames.shape[1]} coefficients")
+    if not 0 <= cut <= len(rows):
+        raise JanusError(f"cannot cut {cut} rows from a matrix of {len(rows)}")
+    return apply_rows(frames, rows[: cut or None])
+
+
+def apply_rows(frames: Frames, rows: NDArray[np.float32]) -> Frames:
+    # BLAS has its fastest kernels for small products only when neither side is transposed.
+    return frames @ np.ascontiguousarray(rows.T)
+
+
+def split(frames: Frames, first: int, last: int) -> Frames:
+    """Pick the coefficients from first to last, both included and counted from 0."""
+    if not 0 <= first <= last < frames.shape[1]:
+        raise JanusError(f"{first} to {last} is not a range within the coefficients 0 to {frames.shape[1] - 1}")
+    return frames[:, first : last + 1]
+
+
+def cut(source: Feature, from_: Time, to: Time) -> Feature:
+    """Pick a range of frames or samples, both ends included.
+
+    from_: a time, such as 0, 25f or 1.5s
+    to: a time, or end
+    """
+    span = source.span(from_, to)
+    return source.derive(source.data.array[span], skipped=span.start)
+
+
+def shift(source: Feature, *, delta: Time = 1) -> Values:
+    """Compute x(i - delta). The first and the last frame repeat beyond the ends."""
+    return _delayed(source.data.array, source.steps(delta))
+
+
+def delta(source: Feature, *, delta: Time = 1) -> Values:
+    """Compute x(i + delta) - x(i - delta). The first and the last frame repeat beyond the ends."""
+    values, steps = source.data.array, source.steps(delta)
+    result = _delayed(values, -steps)
+    if source.is_audio:
+        _fill(result, np.subtract, result, _delayed(values, steps))
+    else:
+        for target, origin in _delay_parts(len(values), steps):
+            result[target] -= values[origin]
+    return result
+
+
+def adjacent(source: Feature, *, delta: Time = 1) -> Frames:
+    """Join the frames from i - delta to i + delta into one. The first and the last frame repeat beyond the ends."""
+    frames, steps = source.frames, source.steps(delta)
+    if steps < 0:
+        raise JanusError(f"-delta must be at least 0, not {delta}")
+    count, width = frames.shape
+    check_size((count, (2 * steps + 1) * width))
+    if not frames.size:
+        return np.zeros((count, (2 * steps + 1) * width), np.float32)
+    padded = np.empty((count + 2 * steps, width), np.float32)
+    padded[:steps], padded[steps : steps + count], padded[steps + count :] = frames[0], frames, frames[-1]
+    return overlapping_rows(padded.reshape(-1), (2 * steps + 1) * width, width).copy()
+
+
+def _delay_parts(length: int, steps: int) -> list[tuple[slice, slice]]:
+    """(target, origin) for the rows that move, and for those that repeat an edge."""
+    gap = min(abs(steps), length)
+    if steps >= 0:
+        return [(slice(gap, None), slice(length - gap)), (slice(gap), slice(1))]
+    return [(slice(length - gap), slice(gap, None)), (slice(length - gap, None), slice(-1, None))]
+
+
+def _delayed(values: Values, steps: int) -> Values:
+    result = np.empty_like(values)
+    for target, origin in _delay_parts(len(values), steps):
+        result[target] = values[origin]
+    return result
+
+
+def _each_value(function: Callable[[Frames], Frames], values: Values) -> Values:
+    result = np.empty_like(values)
+    _fill(result, function, values)
+    return result
+
+
+def _fill(result: Values, function: Callable[..., Any], *sources: Values) -> None:
+    """Block by block, in floats. An overflow is left for `FeatureSet.frames` to report, with its utterance."""
+    with np.errstate(all="ignore"):
+        for block in blocks(len(result), result[:1].size):
+            values = function(*[source[block].astype(np.float32, copy=False) for source in sources])
+            result[block] = values if result.ndim == 2 else to_samples(values)
