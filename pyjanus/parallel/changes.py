@@ -3,8 +3,10 @@
 Only what an object shows is compared: its private attributes hold caches, which fill as it is used.
 """
 
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from types import ModuleType
 from typing import Any
 
 from pyjanus.objects.base import Accumulator, JanusObject
@@ -13,8 +15,19 @@ from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.body import LoopBody
 from pyjanus.parallel.snapshot import Contents, title_of
 
+MAX_COPIED_BYTES = 1 << 24
+"""Of a larger array only a checksum is kept."""
+
 _PLAIN = {str, bytes, int, bool, type(None)}
 _REFILLING_METHODS = ("eval", "make")
+
+
+class _Anything:
+    def __eq__(self, other: object) -> bool:
+        return True
+
+
+_ANYTHING = _Anything()
 
 
 class _TakeBack(Exception):
@@ -36,7 +49,7 @@ class Watch:
         for accumulator in self._merged:
             look = self._looks.get(self._names[id(accumulator)], {})
             # What is still 0, as a dimension is, comes from the first data, here and in the original alike.
-            look.update({name: ... for name, value in look.items() if type(value) is int and not value})
+            look.update({name: _ANYTHING for name, value in look.items() if type(value) is int and not value})
 
     @contextmanager
     def new_items(self) -> Iterator[list[list[str]]]:
@@ -58,8 +71,7 @@ class Watch:
             raise JanusError(f"the body accumulates into {' and '.join(missing)}, which would be lost; write {wanted}")
         watched = self._unnamed | dict(self._body.outer())
         for name, before in self._looks.items():
-            now = _look(watched.get(name))
-            if now.keys() != before.keys() or any(was is not ... and was != now[key] for key, was in before.items()):
+            if before != _look(watched.get(name)):
                 raise lost_change(self._body, name)
 
 
@@ -91,12 +103,29 @@ def _items(value: Any) -> Sequence[str]:
 
 def _look(value: Any) -> dict[str, Any]:
     """A table that compares equal for as long as the value stays as it is."""
-    if not isinstance(value, JanusObject | Accumulator):
-        return {"": _frozen(value)}
-    if isinstance(value, JanusObject) and is_scratch(value):
+    if isinstance(value, ModuleType | type) or (isinstance(value, JanusObject) and is_scratch(value)):
         return {}
-    shown = {name: _frozen(part) for name, part in getattr(value, "__dict__", {}).items() if name[0] != "_"}
-    return shown | {"": list(_items(value))}
+    shown = {name: part for name, part in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
+    if not isinstance(value, JanusObject | Accumulator):
+        return _frozen(shown) | {"": _frozen(value)}
+    # A list of sub-objects grows on demand.
+    look = {
+        name: _frozen(part)
+        for name, part in shown.items()
+        if name not in getattr(value, "parts", ()) or not isinstance(part, list)
+    }
+    if isinstance(value, Accumulator):
+        look |= {name: _storage(part) for name, part in shown.items() if look.get(name) is None and _is_helper(part)}
+    return look | {"": (list(_items(value)), len(value) if isinstance(value, Mapping) else 0)}
+
+
+def _is_helper(value: Any) -> bool:
+    return hasattr(value, "__dict__") and not isinstance(value, JanusObject | Accumulator) and not callable(value)
+
+
+def _storage(helper: Any) -> dict[str, Any]:
+    """Of a plain object that holds a trainer's model, everything but the caches that are still empty."""
+    return {name: _ANYTHING if part is None else _frozen(part) for name, part in vars(helper).items()}
 
 
 def _held_by(accumulator: Accumulator) -> Any:
@@ -115,7 +144,7 @@ def _frozen(value: Any, inside: tuple[int, ...] = ()) -> Any:
         return None
     if hasattr(value, "__array__"):
         array = value.__array__()
-        return array.shape, array.tobytes()
+        return array.shape, array.tobytes() if array.nbytes < MAX_COPIED_BYTES else zlib.crc32(array.ravel().data)
     if isinstance(value, JanusObject | Accumulator):
         return None
     inside += (id(value),)
@@ -124,7 +153,7 @@ def _frozen(value: Any, inside: tuple[int, ...] = ()) -> Any:
     if isinstance(value, set):
         return frozenset(value)
     if isinstance(value, Sequence):
-        return [_frozen(item, inside) for item in value]
+        return list(value) if _PLAIN.issuperset(map(type, value)) else [_frozen(item, inside) for item in value]
     if hasattr(value, "__dataclass_fields__"):
         return [_frozen(getattr(value, name), inside) for name in value.__dataclass_fields__]
     return None

@@ -39,7 +39,7 @@ def parallel_map(
     jobs: the number of processes (default: PYJANUS_JOBS, or one for each core)
     scheduler: the address of a Dask cluster to run on
     scratch: the names of outer variables that the function may change, in a worker's copy only
-    chunks: the number of pieces that the items are cut into (default: 16, more for many items)
+    chunks: the number of pieces that the items are cut into (default: 8, more for many items)
     """
     objects = [merge] if isinstance(merge, JanusObject) else merge
     with _sent_by_value(function):

@@ -36,6 +36,8 @@ def run_loop(
     merged = accumulators_of(merge)
     if jobs is not None or not scheduler:
         jobs = _job_count(jobs)
+    if chunks is None and not merged:
+        chunks = max(chunk_count(len(items)), 8 * (jobs or MAX_JOBS // 8))  # with no sums, any cut gives the same
     pieces = cut(items, chunks)
     if not pieces:
         return []
@@ -71,7 +73,7 @@ def run_loop(
 
 def chunk_count(item_n: int) -> int:
     """Rounding depends on where the sums are cut, so this must not depend on the number of workers."""
-    return min(item_n, 16 * math.ceil(math.sqrt(item_n) / 32))
+    return min(item_n, 8 * math.ceil(item_n**0.6 / 64))
 
 
 def cut(items: Sequence[Any], count: int | None = None) -> list[Chunk]:

@@ -1,8 +1,10 @@
 """The body and all that it uses as one pickle, which also lists the accumulators that are in it."""
 
 import io
+import marshal
 import pickle
 from collections.abc import Sequence
+from types import CodeType
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -29,6 +31,8 @@ class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if Accumulator in type(value).__mro__:  # isinstance is slow for an abstract class
             self.accumulators.append(value)
+        elif type(value) is CodeType:
+            return marshal.loads, (marshal.dumps(value),)  # cloudpickle drops the file's name, which a trace needs
         elif self._stays_here and isinstance(value, type):
             # Loading a copy of a script's class here would replace the methods of the original.
             _classes[id(value)] = value

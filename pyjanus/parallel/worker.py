@@ -86,10 +86,10 @@ _copies: dict[str, Copy] = {}
 
 def serve(setting: Setting, fetch_snapshot: Callable[[], bytes], chunk: Chunk) -> bytes:
     """Run a chunk in a worker process, and return its pickled outcome."""
+    release(*_copies.keys() - {setting.token})
     with _recording() as output:
         try:
             if setting.token not in _copies:
-                release(*_copies)
                 os.chdir(setting.directory)
                 set_encoding(setting.encoding)
                 log.setLevel(setting.log_level)

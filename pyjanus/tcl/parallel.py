@@ -25,7 +25,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
       -jobs N             the number of processes (default: PYJANUS_JOBS, or one for each core)
       -scheduler address  run on the Dask cluster at this address
       -scratch names      outer objects and variables that the body may change, in a worker's copy only
-      -chunks N           the number of pieces that the list is cut into (default: 16, more for a long list)
+      -chunks N           the number of pieces that the list is cut into (default: 8, more for a long list)
 
     variable: is set to each item in turn; several variables take several items, as in foreach
     items: a list
@@ -38,7 +38,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     variables = split_list(variable)
     if not variables:
         raise JanusError("the list of loop variables is empty")
-    values = janus.engine.tk.splitlist(janus.engine.call("lrange", items, 0, "end"))
+    values = _split(janus, janus.engine.call("lrange", items, 0, "end"))
     values += ("",) * (-len(values) % len(variables))
     groups = list(zip(*[iter(values)] * len(variables), strict=True))
     merged = [janus.registry.resolve(name) for name in merge]
@@ -74,7 +74,7 @@ class _ScriptBody(LoopBody):
         self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
         self._defaults = janus.types.defaults
         self._functions = {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
-        pairs = janus.engine.tk.splitlist(janus.call("array", "get", "::env"))
+        pairs = _split(janus, janus.call("array", "get", "::env"))
         # Only what the script has set: another machine has its own paths, and no need of our secrets.
         self._environment = {k: v for k, v in zip(pairs[::2], pairs[1::2], strict=True) if os.environ.get(k) != v}
 
@@ -96,7 +96,6 @@ class _ScriptBody(LoopBody):
 
     def run(self, items: Sequence[tuple[str, ...]], first: int) -> tuple[list[Any], Any]:
         janus = self._janus
-        split = janus.engine.tk.splitlist
         try:
             answer = janus.engine.call("::pyjanus::parallel::runChunk", tuple(items))
         except JanusExit:
@@ -104,10 +103,10 @@ class _ScriptBody(LoopBody):
         if janus.exit_status is not None:
             index = int(janus.eval("llength $::pyjanus::parallel::results"))
             raise item_error(first + index, self._label(items[index]), "a body cannot exit; raise an error instead")
-        results, failure, report = split(answer)
-        results = list(split(results))
+        results, failure, report = _split(janus, answer)
+        results = list(_split(janus, results))
         if failure:
-            message, trace = split(failure)
+            message, trace = _split(janus, failure)
             index = min(len(results), len(items) - 1)
             raise item_error(first + index, self._label(items[index]), message, _body_trace(trace, message))
         for name in self._merge:
@@ -132,6 +131,11 @@ def _load(janus: Interpreter, side: str, proc: str) -> None:
     if not janus.call("info", "procs", f"::pyjanus::parallel::{proc}"):
         for part in ("variables", side):
             janus.eval(Path(__file__).with_name(f"parallel_{part}.tcl").read_text(encoding="utf-8"))
+
+
+def _split(janus: Interpreter, text: str) -> tuple[str, ...]:
+    """Tcl's own parser is the fastest. No local may hold it: a traceback would free Tcl on some other thread."""
+    return janus.engine.tk.splitlist(text)
 
 
 def _in_caller(janus: Interpreter, proc: str, *words: Any) -> str:

@@ -8,7 +8,10 @@ namespace eval ::pyjanus::parallel {
 # Everything but the objects. A variable is {name kind value}; only a proc's locals have unqualified names.
 proc ::pyjanus::parallel::capture {} {
     variable tclVariables
-    variable reads {} writes {} changes {}
+    variable tracing
+    variable taken {reads {} writes {}} changes {}
+    # In a loop within a loop, copying a variable is not a use of it: see finish.
+    lassign [list $tracing 0] wasTracing tracing
     set state [dict create namespace [uplevel 1 {namespace current}] variables {} links {} procs {} commands {}]
     dict set state inProc [uplevel 1 {expr {[info level] > 0 && ![::pyjanus::parallel::isNamespaceFrame]}}]
     set locals [expr {[dict get $state inProc] ? [uplevel 1 {info vars}] : {}}]
@@ -45,8 +48,10 @@ proc ::pyjanus::parallel::capture {} {
     foreach channel [chan names] {
         set writable [expr {[chan pending output $channel] >= 0}]
         if {$writable} { catch {flush $channel} }
-        if {$channel ni {stdin stdout stderr}} { dict set state channels $channel $writable }
+        # A standard channel goes by its descriptor while it is diverted.
+        if {$channel ni {stdin stdout stderr file0 file1 file2}} { dict set state channels $channel $writable }
     }
+    set tracing $wasTracing
     return $state
 }
 
@@ -90,15 +95,14 @@ proc ::pyjanus::parallel::describeCommands {stateName namespace} {
 
 # One chunk's report. Each worker has checked its own items; here they are checked against those of other chunks.
 proc ::pyjanus::parallel::receive {report} {
-    variable reads
-    variable writes
+    variable taken
     variable changes
     foreach {channel text} [dict get $report output] { puts -nonewline $channel $text }
     foreach {kind other} {reads writes writes reads} {
         dict for {name elements} [dict get $report $kind] {
             dict for {element -} $elements {
-                if {[overlaps [set $other] $name $element]} { error [carried $name] }
-                dict set $kind $name $element {}
+                if {[overlaps [dict get $taken $other] $name $element]} { error [carried $name] }
+                dict set taken $kind $name $element {}
             }
         }
     }
@@ -107,8 +111,10 @@ proc ::pyjanus::parallel::receive {report} {
 
 # Leave the caller's variables as foreach would have.
 proc ::pyjanus::parallel::finish {loopVariables lastItem} {
+    variable taken
     variable changes
+    foreach name [dict keys [dict get $taken reads]] { uplevel 1 [list info exists $name] }
     foreach change $changes { uplevel 1 [list ::pyjanus::parallel::assign {*}$change] }
     uplevel 1 [list lassign $lastItem {*}$loopVariables]
-    variable reads {} writes {} changes {}
+    set changes {}
 }

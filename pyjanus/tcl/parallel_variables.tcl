@@ -6,6 +6,7 @@
 
 namespace eval ::pyjanus::parallel {
     variable operations {read write unset array}
+    if {![info exists ::pyjanus::parallel::tracing]} { variable tracing 0 }
 }
 
 proc ::pyjanus::parallel::describe {name} {

@@ -1,7 +1,6 @@
 # parallelForeach in a worker's interpreter: become like the caller's, then run chunks.
 
 namespace eval ::pyjanus::parallel {
-    variable tracing 0
     variable standIns {}
     variable updaters {\m(?:incr|lappend|append|info\s+exists|dict\s+(?:set|incr|lappend|append))\s+([\w:]+)}
 }
@@ -39,9 +38,10 @@ proc ::pyjanus::parallel::restore {state variables body scratchNames} {
     }
     foreach command [dict get $state commands] { {*}$command }
 
-    # "incr n" makes n if there is none, so it must be watched before it exists.
-    foreach {- found} [regexp -all -inline $updaters $body] {
-        lappend candidates [expr {[regexp "\\m(global|variable|upvar)\\s\[^\n;\]*$found" $body] ? "::$found" : $found}]
+    # "incr n" makes n if there is none, so any word may be a variable to watch. A link cannot replace a watched one.
+    set linked [regexp -all -inline {\w+} [regexp -all -inline {\m(?:global|variable|upvar)\s[^\n;]*} $body]]
+    foreach word [lsort -unique [regexp -all -inline {(?:::)?[[:alpha:]_](?:\w|::)*} $body]] {
+        lappend candidates [expr {$word in $linked ? "::$word" : $word}]
     }
     foreach entry [dict get $state variables] {
         lassign $entry name kind value

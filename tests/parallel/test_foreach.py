@@ -1,0 +1,219 @@
+"""parallelForeach is held to Tcl's own foreach."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from pyjanus import LDA, Interpreter, JanusError
+
+each_way = pytest.mark.parametrize("jobs", [1, 2])
+
+# Each leaves something to compare, and says LOOP where lmap or parallelForeach goes.
+LIKE_LMAP = {
+    "globals": "set k 3; set a(x) 5; LOOP x {1 2 3} { expr {$x * $k + $a(x)} }",
+    "awkward words": r"LOOP w [list O" "'" r'CLOCK {$} ( A(2) \" {[exit]} \{ \\ "" "a b" été 語 "\n"] { set w }',
+    "several variables": "list [LOOP {a b} {1 2 3} { list $b $a }] $a $b",
+    "no items": "list [LOOP x {} { error no }] [info exists x]",
+    "procs": "proc f {a {b 2} args} { list $a $b $args }; interp alias {} g {} f 0; LOOP x {1 2} { list [f $x] [g $x] }",
+    "math functions": "proc tcl::mathfunc::twice {x} { expr {2 * $x} }; LOOP x {1 2} { expr {twice($x)} }",
+    "locals": "set k 1; proc p {k} { set a(1) 4; LOOP x {1 2} { list $k $::k $a(1) [info exists argv] } }; p 7",
+    "links": """
+        set g 1; set h 2
+        proc inner {name} { global g; upvar #0 h other; upvar 1 $name up; LOOP x {1 2} { set up $x; list $g $other $up } }
+        proc outer {} { set mine 0; list [inner mine] $mine }
+        outer""",
+    "a linked global is the global": "set g 0; proc get {} { set ::g }; proc p {} { global g; LOOP x {1 2} { set g $x; get } }; list [p] $g",
+    "global in the body": "set g 4; proc p {} { LOOP x {1 2} { global g; list $g [info exists g] } }; p",
+    "namespaces": """
+        namespace eval n { variable v 7; namespace export f; proc f {x} { variable v; list $v $x }; namespace ensemble create }
+        proc n::p {} { variable v; LOOP x {1 2} { f $v$x } }
+        namespace import n::f
+        list [n::p] [namespace eval n { LOOP y {1 2} { set t [f $v$y] } }] $n::t [LOOP x {1 2} { list [f $x] [n f $x] }]""",
+    "temporaries": "set t old; list [LOOP x {1 2 3} { set t $x; incr t; set l {}; lappend l $t; append t ! }] $t $l $x",
+    "records": """
+        makeArray r {{OLD 1} {A 0}}
+        list [LOOP x {1 2 3} { makeArray r [list [list A $x]]; list [array names r] $r(A) }] [array get r]""",
+    "a flag": "set found 0; LOOP x {1 2 3} { if {$x == 2} { set found $x } }; set found",
+    "elements": "set a(k) 5; LOOP x {1 2 3} { set a($x) $a(k); set b($x) $x }; lsort [concat [array get a] [array get b]]",
+    "unset": "set t 1; LOOP x {1 2} { set t $x; unset t }; info exists t",
+    "objects": "FMatrix M {{1 2}}; FMatrix T; LOOP x {0 1} { FMatrix T [list [M get 0 $x]]; T get 0 0 }",
+    "type defaults": "FMatrix configure -count 3; LOOP x {0 1} { [FMatrix T] configure -count }",
+    "an object named dict": "FMatrix dict {{5}}; LOOP x {0 1} { list [dict minmax] [dict get {a 1} a] }",
+    "packages": "package require msgcat; LOOP x {1 2} { list [msgcat::mc a$x] [clock format $x -gmt 1 -format %S] }",
+    "an open file": "set f [open out w]; puts -nonewline $f <; LOOP x {1 2 3} { puts $f é$x; flush $f }; close $f; read [open out]",
+    "a file left open": "LOOP x {1 2} { set f [open out$x w]; puts -nonewline $f $x; fconfigure $f -buffering }; catch {flush $f}; glob out?; read [open out2]",
+    "nested": "LOOP x {1 2} { LOOP y {3 4} { expr {$x * $y} } }",
+}
+
+
+@each_way
+@pytest.mark.parametrize("script", LIKE_LMAP.values(), ids=LIKE_LMAP)
+def test_the_result_is_that_of_lmap(script, jobs, janus, monkeypatch):
+    monkeypatch.setenv("PYJANUS_JOBS", str(jobs))
+    with Interpreter() as sequential:
+        expected = sequential.eval(script.replace("LOOP", "lmap"))
+    for file in Path().iterdir():
+        file.unlink()
+    assert janus.eval(script.replace("LOOP", "parallelForeach")) == expected
+
+
+@each_way
+def test_output_keeps_its_place(jobs, run):
+    script = f"""
+        puts -nonewline <
+        parallelForeach x {{30 0 1}} -jobs {jobs} {{ after $x; puts -nonewline "é$x "; puts stderr $x }}
+        puts >
+        parallelForeach x {{1 2}} -jobs {jobs} {{ puts $x; if {{$x == 2}} {{ error stop }} }}
+    """
+    Path("script.tcl").write_text(script, encoding="utf-8")
+    result = run("script.tcl", env={"LC_ALL": "C"})
+    assert result.stdout == "<é30 é0 é1 >\n1\n2\n"
+    assert result.stderr.startswith("30\n0\n1\nscript.tcl:5: parallelForeach: item 1 (x 2): stop\n")
+
+
+def test_continue_gives_an_empty_result(janus):
+    assert janus.eval("parallelForeach x {1 2 3} -jobs 1 { if {$x == 2} continue; set x }") == "1 {} 3"
+
+
+@pytest.mark.parametrize("in_proc", [False, True])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "incr n",
+        "incr new",
+        "lappend n $x",
+        "lappend new $x",
+        "append n $x",
+        "dict set new $x 1",
+        "set n [expr {$n + $x}]",
+        "if {$x > $n} { set n $x }",
+        "if {$x == 1} { set n 5 } else { set y $n }",
+        "if {![info exists new]} { set new $x }",
+        "incr a(k)",
+        "incr new($x)",
+        "set a($x) 1; array size a",
+        "bump n",
+        "bump a(k)",
+        "bump new",
+        "count",
+    ],
+)
+def test_a_value_handed_from_item_to_item_is_refused(body, in_proc, janus):
+    janus.eval("proc bump {name} { upvar 1 $name v; incr v }; proc count {} { global new; incr new }")
+    script = (
+        f"set n 0; set a(k) 0; catch {{parallelForeach x {{1 2 3}} -jobs 1 {{{body}}}}} why; list $why $n [array get a]"
+    )
+    result = janus.eval(f"apply {{{{}} {{{script}}}}}" if in_proc else script)
+    assert "the body changes the variable" in result and "set shares [parallelForeach ...]" in result
+    assert result.endswith(" 0 {k 0}") and janus.eval("info exists new") == "0"
+
+
+def test_scratch_allows_a_cache_and_a_work_matrix(janus):
+    janus.eval("FMatrix M {{0}}")
+    body = "if {![info exists cache($x)]} { M set 0 0 $x; set cache($x) [M get 0 0] }; set cache($x)"
+    assert janus.eval(f"parallelForeach x {{1 2 1}} -scratch {{M cache}} -jobs 1 {{{body}}}") == "1 2 1"
+    assert janus.eval("list [M] [info exists cache]") == "0 0"
+
+
+@pytest.fixture
+def trainers(janus, utterances):
+    def accumulate(trainer: LDA, index: int):
+        trainer.accu_arrays(*utterances[index])
+
+    janus["accumulate"] = accumulate
+    janus.eval("LDA lda; LDA other; FMatrix M {{0}}; accumulate lda 0")
+    return janus
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (
+            "-merge lda {accumulate other $x}",
+            r"accumulates into other, which would be lost; write -merge \{lda other\}",
+        ),
+        ("{M set 0 0 $x}", r"the body changes M.*-scratch \{M\}"),
+        ("{M configure -count $x}", "the body changes M"),
+        ("{lda add new$x}", "the body changes lda"),
+        ("-merge lda {lda add new$x}", "the body changes lda"),
+        ("-merge lda {accumulate lda $x; lda update}", "the body changes lda"),
+        ("-merge lda {LDA lda}", "the body destroys or replaces lda"),
+        ("-merge lda {accumulate lda $x; if {$x == 39} break}", r"item 1 \(x 39\): break cannot stop a parallel loop"),
+        ("{return 1}", "return cannot leave a parallel loop"),
+        ("{exit}", r"item 0 \(x 30\): a body cannot exit"),
+        ("{catch {exit 2}}", "a body cannot exit"),
+        ("-merge M {}", "M cannot be merged"),
+        ("-merge ldb {}", "did you mean lda"),
+        ("-marge lda {}", "did you mean -merge"),
+        ("-merge lda", "wrong arguments: expected parallelForeach variable list"),
+    ],
+)
+def test_refusals_change_nothing(words, message, trainers, bits):
+    before = bits(trainers["lda"])
+    with pytest.raises(JanusError, match=message):
+        trainers.eval(f"parallelForeach x {{30 39}} -jobs 1 {words}")
+    assert bits(trainers["lda"]) == before and trainers.eval("list [M] [other]") == "0 {}"
+
+
+def test_a_file_open_for_reading_is_not_mistaken_for_a_worker_s(janus):
+    Path("in").write_text("a\n")
+    with pytest.raises(JanusError, match="opened outside parallelForeach"):
+        janus.eval("set f [open in]; parallelForeach x {1} -jobs 1 { gets $f }")
+
+
+@each_way
+def test_an_error_has_the_item_and_the_trace(jobs, janus):
+    janus.eval("FMatrix M {{0}}; proc look {row} { M get $row 0 }")
+    with pytest.raises(JanusError) as caught:
+        janus.eval(f"parallelForeach row {{0 0 5 6}} -jobs {jobs} {{\nset y 1\nlook $row\n}}")
+    message = str(caught.value)
+    assert message.startswith("parallelForeach: item 2 (row 5): M get: there is no row 5")
+    assert '(procedure "look" line 1)' in message and message.endswith('"look $row"\n      (body line 3)')
+
+
+def start_long_loop(jobs):
+    Path("script.tcl").write_text(f"""
+        parallelForeach x {{1 2}} -jobs {jobs} {{ close [open [pid].pid w]; while 1 {{ after 5 }} }}
+    """)
+    os.mkdir("tmp")
+    command = [sys.executable, "-m", "pyjanus", "script.tcl"]
+    environment = os.environ | {"TMPDIR": os.path.abspath("tmp")}
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True, env=environment)
+    while len(list(Path().glob("*.pid"))) < jobs:
+        assert process.poll() is None, process.stderr.read()
+        time.sleep(0.02)
+    return process
+
+
+@pytest.mark.parametrize(("jobs", "how"), [(1, "Ctrl-C"), (2, "Ctrl-C"), (2, "kill")])
+def test_nothing_is_left_behind(jobs, how, is_running):
+    process = start_long_loop(jobs)
+    if how == "kill":
+        process.kill()
+    else:
+        os.killpg(process.pid, signal.SIGINT)
+    # Every process of the run holds this pipe open.
+    errors = process.communicate(timeout=60)[1]
+    assert how == "kill" or (process.returncode, errors) == (130, "")
+    time.sleep(0.1)
+    assert not [file for file in Path().glob("*.pid") if is_running(file.stem)]
+    assert not os.listdir("tmp")
+
+
+@each_way
+def test_ctrl_c_leaves_the_objects_as_they_were(jobs, trainers, bits):
+    def interrupt(pid: int):
+        os.kill(pid, signal.SIGINT)
+
+    trainers["interrupt"] = interrupt
+    before = bits(trainers["lda"])
+    body = f"accumulate lda $x; if {{$x == 39}} {{ after 100; interrupt {os.getpid()}; while 1 {{ after 5 }} }}"
+    with pytest.raises(KeyboardInterrupt):
+        trainers.eval(f"parallelForeach x {{20 30 39}} -merge lda -jobs {jobs} {{{body}}}")
+    assert bits(trainers["lda"]) == before
+    assert trainers.eval("parallelForeach x {1 2} -jobs 1 { set x }") == "1 2"
