@@ -4,17 +4,24 @@ import argparse
 import io
 import logging
 import os
-import re
 import sys
 from collections.abc import Sequence
 
 from pyjanus import __version__
 from pyjanus.files.text import get_encoding, set_encoding
-from pyjanus.objects.errors import JanusError, JanusExit, explain, log
+from pyjanus.objects.errors import JanusError, JanusExit, explain, log, report
+from pyjanus.objects.status_line import status_line
 from pyjanus.tcl.interpreter import Interpreter
 
 INTERRUPTED = 130
-_CALLERS = re.compile(r'^    \(((?:procedure|file) "(?!::pyjanus::).*"|"\w+" body) line \d+\)$', re.MULTILINE)
+
+
+class _StandardErrorHandler(logging.StreamHandler):
+    """Follows `sys.stderr`, which progress displays replace so as to keep out of the way."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,31 +37,27 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except (JanusError, OSError) as error:
-        print(report(error), file=sys.stderr)
+        located = isinstance(error, JanusError) and error.location and report(error)
+        print(located or f"pyjanus: {explain(error)}", file=sys.stderr)
         return 1
-
-
-def report(error: BaseException) -> str:
-    """An uncaught error: one line with its place, then the calls that led there, if there were any."""
-    if not isinstance(error, JanusError):
-        return f"pyjanus: {explain(error)}"
-    callers = [match[0] for match in _CALLERS.finditer(error.trace)]
-    return "\n".join([f"{error.location or 'pyjanus'}: {error}", *(callers[:20] if len(callers) > 1 else [])])
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="pyjanus",
         usage="pyjanus [options] [[-f] SCRIPT [ARG ...]]",
-        description="Run a Janus Tcl script. With no script, read commands from standard input.",
+        description="Run a Janus Tcl script. With no script, start the shell, or run what is piped in.",
         allow_abbrev=False,
     )
     parser.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the script, then its arguments")
     parser.add_argument("-f", dest="named", action="store_true", help="the next word is the script, as for janus -f")
+    parser.add_argument("-i", dest="stay", action="store_true", help="stay in the shell after the script or its error")
     parser.add_argument("--encoding", default="utf-8", help="of all text files and channels (default: utf-8)")
     parser.add_argument("--demo", metavar="DIR", help="lay out a synthetic task in DIR and run First LDA on it")
     parser.add_argument("--version", action="version", version=f"pyjanus {__version__}")
     options = parser.parse_args(words)
+    if options.script[:1] == ["--"]:
+        del options.script[0]
     if options.named and not options.script:
         parser.error("-f needs a script")
     if options.demo and options.script:
@@ -66,7 +69,7 @@ def _set_up_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=get_encoding(), errors="backslashreplace", line_buffering=True)
-    logging.basicConfig(format="%(levelname)s %(filename)s(%(lineno)d) %(message)s")
+    logging.basicConfig(format="%(levelname)s %(filename)s(%(lineno)d) %(message)s", handlers=[_StandardErrorHandler()])
     log.setLevel(logging.INFO)
 
 
@@ -74,21 +77,32 @@ def _run(options: argparse.Namespace) -> int:
     if options.demo:
         from pyjanus.demo import run_demo
 
-        run_demo(options.demo)
+        with status_line():
+            run_demo(options.demo)
         return 0
     script, *arguments = options.script or ["-"]
     with Interpreter(arguments, "pyjanus" if script == "-" else script) as janus:
-        if script == "-":
+        if script != "-" and not options.stay:
+            with status_line():
+                janus.source(script)
+            return 0
+        if script != "-":
+            from pyjanus.tcl.shell import attempt
+
+            attempt(janus.source, script)
+        if os.isatty(0):
+            from pyjanus.tcl.shell import run_shell
+
+            return run_shell(janus)
+        with status_line():
             _run_standard_input(janus)
-        else:
-            janus.source(script)
     return 0
 
 
 def _run_standard_input(janus: Interpreter) -> None:
     """Run each command as soon as it is complete. Tcl does the reading, so that `gets stdin` sees the next line."""
     number = 0
-    while janus.exit_status is None:
+    while True:
         first, script = number + 1, ""
         while True:
             script += janus.call("gets", "stdin").removeprefix("\ufeff") + "\n"
@@ -99,7 +113,10 @@ def _run_standard_input(janus: Interpreter) -> None:
         try:
             janus.eval(script)
         except JanusError as error:
-            error.location = error.location or f"stdin:{first}"
+            found = janus.engine.places(error.trace, script)
+            here = f"stdin:{first - 1 + (found[-1].line if found and not found[-1].file else 1)}"
+            error.location, *callers = filter(None, [error.location, *error.callers, here])
+            error.callers = tuple(callers)
             raise
-        if ended:
+        if ended or janus.exit_status is not None:
             return

@@ -1,5 +1,7 @@
 """Janus's big-endian primitives, read so that no header can claim more memory than the file has bytes."""
 
+import io
+import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyjanus.files.compression import open_binary
 from pyjanus.files.text import encode, get_encoding
-from pyjanus.objects.errors import JanusError
+from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.marks import FilePath
 
 _CHUNK_BYTES = 1 << 24
@@ -33,12 +35,17 @@ class BinaryReader:
     def take(self, size: int) -> bytearray:
         if size < 0:
             raise self.error(f"not {self.kind}, or damaged: it gives a negative size")
-        data = bytearray()
-        while len(data) < size:
-            chunk = self.stream.read(min(size - len(data), _CHUNK_BYTES))
-            if not chunk:
-                raise self.error(f"truncated, or not {self.kind}: {size:,} more bytes expected, {len(data):,} found")
-            data += chunk
+        if size > _CHUNK_BYTES and isinstance(self.stream, io.BufferedReader) and self.stream.seekable():
+            left = os.fstat(self.stream.fileno()).st_size - self.stream.tell()
+            data = bytearray(size if size <= left else 0)
+            found = self.stream.readinto(data) or left
+        else:
+            data = bytearray()
+            while len(data) < size and (chunk := self.stream.read(min(size - len(data), _CHUNK_BYTES))):
+                data += chunk
+            found = len(data)
+        if found < size:
+            raise self.error(f"truncated, or not {self.kind}: {size:,} more bytes expected, {found:,} found")
         return data
 
     def unpack(self, layout: str) -> tuple[Any, ...]:
@@ -54,7 +61,11 @@ class BinaryReader:
         data = self.take(self.unpack(">h")[0])
         if self.take(1) != b"\0":
             raise self.error(f"not {self.kind}, or damaged: a name does not end in NUL")
-        return data.decode(get_encoding(), errors="replace")
+        try:
+            return data.decode(get_encoding())
+        except UnicodeDecodeError:
+            name = quoted(data.decode(get_encoding(), errors="replace"))
+            raise self.error(f"the name {name} is not {get_encoding().upper()} text; see --encoding") from None
 
     def end(self) -> None:
         if self.stream.read(1):
@@ -72,6 +83,8 @@ def read_binary(file: FilePath, kind: str) -> Iterator[BinaryReader]:
 
 def pack_string(text: str, file: FilePath) -> bytes:
     data = encode(text, file)
+    if len(data) >= 2**15:
+        raise JanusError(f"{file}: the name {quoted(text)} is longer than the format's {2**15 - 1:,} bytes")
     return struct.pack(">h", len(data)) + data + b"\0"
 
 

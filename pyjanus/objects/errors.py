@@ -5,6 +5,8 @@ import logging
 from collections.abc import Iterable
 from types import ModuleType
 
+MAX_CALLERS = 20
+
 log = logging.getLogger("pyjanus")
 
 
@@ -14,6 +16,8 @@ class JanusError(Exception):
     trace = ""
     location = ""
     """The script's "file:line", when one is known."""
+    callers: tuple[str, ...] = ()
+    """The "file:line" of each call that led there, innermost first."""
 
     def __str__(self) -> str:
         # KeyError, which a subclass inherits from, would put the message in quotes.
@@ -69,6 +73,12 @@ def explain(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return f"out of memory: {error}".rstrip(": ")
     return f"{type(error).__name__}: {error}"
+
+
+def report(error: JanusError) -> str:
+    """An uncaught error: one line with its place, then the calls that led there, if there were any."""
+    callers = [f"    called from {place}" for place in error.callers[:MAX_CALLERS]]
+    return "\n".join([f"{error.location}: {error}" if error.location else str(error), *callers])
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

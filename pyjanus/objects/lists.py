@@ -21,7 +21,9 @@ _ELEMENT = re.compile(
 )
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _ESCAPE = re.compile(
-    r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|(\n[ \t]*)|(.))", re.DOTALL
+    r"\\(?:([0-3][0-7]{2}|[0-7]{1,2})|(x[0-9a-fA-F]{1,2}|u[0-9a-fA-F]{1,4}|U0{0,3}(?:10[0-9a-fA-F]{4}|[0-9a-fA-F]{1,5}))"
+    r"|(\n[ \t]*)|(.))",
+    re.DOTALL,
 )
 _CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _LETTERS = {control: letter for letter, control in _CONTROLS.items()}
@@ -65,13 +67,15 @@ def join_list(elements: Iterable[Nested]) -> str:
 
 
 def quote(element: Nested) -> str:
-    """One element, written so that Tcl reads it back as it is and evaluates nothing in it."""
+    """One element, written on one line so that Tcl reads it back as it is and evaluates nothing in it."""
     text = element if isinstance(element, str) else join_list(element)
     if text and not _SPECIAL.search(text):
         return text
-    if "\\\n" not in text and _closing_brace(text + "}", 0) == len(text):
+    if "\n" not in text and "\r" not in text and _closing_brace(text + "}", 0) == len(text):
         return "{" + text + "}"
-    return _SPECIAL.sub(lambda match: "\\" + _LETTERS.get(match[0], match[0]), text)
+    escaped = _SPECIAL.sub(lambda match: "\\" + _LETTERS.get(match[0], match[0]), text)
+    # Readers strip a line's trailing blanks.
+    return escaped[:-1] + "040" if text.endswith(" ") else escaped
 
 
 def parse_record(text: str) -> dict[str, str]:
@@ -93,7 +97,7 @@ def _closing_brace(text: str, start: int) -> int:
 
 
 def _unescape(match: re.Match[str]) -> str:
-    octal, byte, code, line_break, other = match.groups()
+    octal, code, line_break, other = match.groups()
     if other:
         return _CONTROLS.get(other, other)
-    return " " if line_break else chr(int(octal, 8) if octal else int(byte or code, 16))
+    return " " if line_break else chr(int(octal, 8) if octal else int(code[1:], 16))

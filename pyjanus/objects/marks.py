@@ -98,5 +98,5 @@ class Body(NamedTuple):
     collects: str = ""
 
 
-FilePath: TypeAlias = Annotated[str | os.PathLike[str], FromText(str, "file")]
+FilePath: TypeAlias = Annotated[str | os.PathLike[str], FromText(os.path.expanduser, "file")]
 Record: TypeAlias = Annotated[Mapping[str, str], FromText(parse_record, "record")]

@@ -11,6 +11,10 @@ QUIET_SECONDS = 1.0
 _showing = False
 
 
+def is_showing() -> bool:
+    return _showing
+
+
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Yield a function to call with each amount of work done. The bar appears once the work has lasted a second."""
@@ -32,7 +36,7 @@ def progress(description: str, total: float | None = None) -> Iterator[Callable[
             from rich.markup import escape
             from rich.progress import Progress
 
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty())
             bar.add_task(escape(description), total=total, completed=done)
             stack.enter_context(bar)
 

@@ -68,6 +68,13 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         except KeyError:
             raise self.unknown(name) from None
 
+    def get(self, key: str, default: Any = None) -> Any:
+        # Mapping's own would search the whole set for a "did you mean" at every miss.
+        return self[key] if key in self else default
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
     def __delitem__(self, name: str) -> None:
         self.delete(name)
 
@@ -179,13 +186,19 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         return [user.title for user in list(_live_sets.values()) if hasattr(user, "_items") and user.uses(self, name)]
 
 
+class _CommentMark(Option[str]):
+    def check(self, value: Any) -> None:
+        if not value or not value.isprintable() or " " in value or "{" in value or "\\" in value:
+            raise JanusError(f"-commentChar must be a mark such as ; or #, not {quoted(value)}")
+
+
 class DescribedSet(NamedSet[Item]):
     """A set with a description file: one Tcl list a line."""
 
     fields: ClassVar[tuple[str, ...]] = ()
     """What each field of a line holds; none where their number varies."""
     may_be_empty: ClassVar[bool] = False
-    comment_char = Option(";", "a line of the description that starts with this is a comment")
+    comment_char = _CommentMark(";", "a line of the description that starts with this is a comment")
 
     @abstractmethod
     def rows(self) -> Iterable[Sequence[Nested]]:

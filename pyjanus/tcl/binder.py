@@ -2,24 +2,23 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Sequence
-from operator import attrgetter, methodcaller
+from collections.abc import Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import Option, janus_spelling
 from pyjanus.tcl.conversion import converter_for
+from pyjanus.tcl.plans import Plan, call_plan, set_plan
 from pyjanus.tcl.script import Script
 from pyjanus.tcl.signature import REQUIRED, Parameter, Signature, resolve_annotation, select, signature_of
 
 if TYPE_CHECKING:
     from pyjanus.tcl.registry import Registry
 
-Plan = Callable[[Any], Any]
-"""A parsed call, waiting for its object."""
-
 MAX_PLANS = 20_000
 MAX_PLAN_CHARACTERS = 200
+MAX_PLAN_WORDS = 20
 UNIVERSAL = {
     "configure": "Return every setting, return one (-flag), or set some (-flag value ...).",
     "destroy": "Remove the name. Objects that use this one keep it.",
@@ -40,6 +39,8 @@ class Binding:
         self.cls = cls
         self.plans: dict[tuple[str, ...], Plan] = {}
         """Calls that were parsed before. Scripts repeat a few calls for every frame, and a look-up is all they cost."""
+        self.known: dict[str, str] = {}
+        """The attribute for each word that has named a marked method, prefixes included."""
         self.parts = {janus_spelling(name): name for name in self._inherited("parts")}
         self.not_built = frozenset(self._inherited("not_built"))
         self.methods: dict[str, str] = {}
@@ -47,10 +48,14 @@ class Binding:
 
     def scan(self) -> None:
         """Find the marked methods, including any added to the class since the last scan."""
-        self.methods = dict.fromkeys(UNIVERSAL, "")
+        methods = dict.fromkeys(UNIVERSAL, "")
         for attribute, value in self._members():
             if inspect.isfunction(value) and hasattr(value, "janus_names"):
-                self.methods.update(dict.fromkeys(value.janus_names or (janus_spelling(attribute),), attribute))
+                methods.update(dict.fromkeys(value.janus_names or (janus_spelling(attribute),), attribute))
+        if methods != self.methods:
+            self.methods = methods
+            self.known.clear()
+            self.plans.clear()
 
     @functools.cached_property
     def settings(self) -> dict[str, Setting]:
@@ -69,6 +74,10 @@ class Binding:
                 settings[flag] = Setting(parameter, value.fset is not None, None)
         return settings
 
+    def method_names(self) -> list[str]:
+        self.scan()
+        return sorted(self.methods)
+
     def method_name(self, word: str) -> str:
         if word not in self.methods:
             self.scan()
@@ -80,23 +89,24 @@ class Binding:
     def constructor(self) -> Signature:
         return signature_of(inspect.getattr_static(self.cls, "__init__") if self._has_init() else _no_arguments)
 
-    def call(self, target: Any, method: str, words: tuple[str, ...], registry: "Registry") -> Any:
-        """Parse and run a call. `words` starts with the method as it was typed."""
-        if method == "configure":
-            plan, pure = self._configuration(words[1:], registry)
-        else:
-            arguments, keywords, pure = self.signature(method).parse(words[1:], registry, self.not_built)
-            if not pure:
-                for argument in arguments:
-                    if type(argument) is Script:
-                        argument.define(target, registry)
-                return getattr(target, self.methods[method])(*arguments, **keywords)
-            plan = methodcaller(self.methods[method], *arguments, **keywords)
-        if pure and sum(map(len, words)) < MAX_PLAN_CHARACTERS:
-            if len(self.plans) >= MAX_PLANS:
-                self.plans.clear()
-            self.plans[words] = plan
-        return plan(target)
+    def call(self, target: Any, words: tuple[str, ...], registry: "Registry") -> Any:
+        """Parse and run a call of a marked method. `words` starts with the method as it was typed."""
+        # A notebook may define a method again, so its signature is looked up at each call.
+        attribute = self.known.get(words[0]) or self.known.setdefault(
+            words[0], self.methods[self.method_name(words[0])]
+        )
+        signature = signature_of(getattr(self.cls, attribute))
+        arguments, keywords, pure = signature.parse(words[1:], registry, self.not_built)
+        if pure and len(words) <= MAX_PLAN_WORDS:
+            return self._keep(words, call_plan(attribute, arguments, keywords))(target)
+        for argument in arguments:
+            if type(argument) is Script:
+                argument.define(target, registry)
+        return getattr(target, attribute)(*arguments, **keywords)
+
+    def configure(self, target: Any, words: tuple[str, ...], registry: "Registry") -> Any:
+        plan, pure = self._configuration(words[1:], registry)
+        return (self._keep(words, plan) if pure else plan)(target)
 
     def setting(self, word: str) -> Setting:
         return self.settings[select(word, self.settings, "flag", self.not_built)]
@@ -112,6 +122,13 @@ class Binding:
             values.append((setting, setting.parameter.convert(value, registry)))
         return values
 
+    def _keep(self, words: tuple[str, ...], plan: Plan) -> Plan:
+        if len("".join(words)) < MAX_PLAN_CHARACTERS:
+            if len(self.plans) >= MAX_PLANS:
+                self.plans.clear()
+            self.plans[words] = plan
+        return plan
+
     def _configuration(self, words: Sequence[str], registry: "Registry") -> tuple[Plan, bool]:
         if not words:
             names = {flag: setting.parameter.python_name for flag, setting in self.settings.items()}
@@ -122,7 +139,7 @@ class Binding:
         changes = [(setting.parameter.python_name, value) for setting, value in values]
         pure = all(setting.parameter.converter.pure for setting, _ in values)
         if len(changes) == 1:
-            return methodcaller("__setattr__", *changes[0]), pure
+            return set_plan(*changes[0]), pure
         return functools.partial(_set_all, changes), pure
 
     def _has_init(self) -> bool:

@@ -35,8 +35,9 @@ def converter_for(annotation: Any) -> Converter:
         return _choice(arguments)
     if origin in (typing.Union, types.UnionType):
         return _union(arguments)
-    if origin in (list, tuple, Sequence, Iterable):
-        return _list(converter_for(arguments[0]), list if origin is list else tuple)
+    if (origin or annotation) in (list, tuple, Sequence, Iterable):
+        element = converter_for(arguments[0]) if arguments else _TEXT
+        return _list(element, list if (origin or annotation) is list else tuple)
     if annotation in _SCALARS:
         return _SCALARS[annotation]
     if isinstance(origin or annotation, type):
@@ -72,12 +73,11 @@ def _number(text: str) -> str:
 def _array(array: Any) -> Any:
     if array.ndim > 1:
         return tuple(map(_array, array))
-    if array.dtype.kind != "f" or array.dtype.itemsize > 4:
+    if array.dtype.kind != "f":
         return to_tcl(array.tolist())
     # numpy prints a float32 with the fewest digits that read back as the same value.
-    if array.ndim == 0:
-        return _number(str(array))
-    return (" ".join(map(str, array)) + " ").replace(".0 ", " ")[:-1]
+    values = array.reshape(-1) if array.dtype.itemsize <= 4 else array.reshape(-1).tolist()
+    return (" ".join(map(str, values)) + " ").replace(".0 ", " ")[:-1]
 
 
 def _integer(word: str, registry: "Registry") -> int:

@@ -1,6 +1,5 @@
 """One embedded Tcl interpreter, with errors, `exit` and Ctrl-C carried across the boundary in both directions."""
 
-import re
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,12 +10,13 @@ from pyjanus.objects.errors import JanusError, JanusExit, explain
 from pyjanus.objects.lists import split_list
 from pyjanus.tcl.channels import Channels
 from pyjanus.tcl.interrupts import CtrlC
+from pyjanus.tcl.locations import Place, places
 
 TKINTER_HINT = (
     "Tcl scripts need Python's tkinter module. Install it with: apt install python3-tk (Debian, Ubuntu),"
     " dnf install python3-tkinter (Fedora), or brew install python-tk (macOS)"
 )
-_FILE_LINE = re.compile(r'^    \(file "(.*)" line (\d+)\)$', re.MULTILINE)
+_MORE_WINDOWS_THAN_EXIST = 2**30
 
 
 class _Failure:
@@ -46,11 +46,11 @@ class Engine:
         """The status that the last outermost call gave to `exit`, if it did."""
         self.depth = 0
         self._thread = threading.get_ident()
-        self._commands: set[str] = set()
+        self._has_failed = False
         self._last_failure: tuple[str, str, BaseException] | None = None
-        self._ctrl_c = CtrlC(self.tk.interpaddr())
+        self._ctrl_c = CtrlC(self.tk.interpaddr(), self._unwind)
         for library in ("internal.tcl", "library.tcl"):
-            self.tk.eval((Path(__file__).parent / library).read_text(encoding="utf-8"))
+            self.tk.eval(tcl_file(library))
         self.channels = Channels(self)
 
     @property
@@ -76,11 +76,13 @@ class Engine:
             return ""
         finally:
             self._last_failure = None
+            if self._has_failed or self._ctrl_c.pressed:
+                self._has_failed = False
+                self._drop_kept_exception()
 
     def define(self, name: str, callback: Callable[..., Any]) -> None:
         """Make a Tcl command of a function of words. The function must not raise: see `fail`."""
         self.tk.createcommand(name, callback)
-        self._commands.add(name)
 
     def define_guarded(self, name: str, function: Callable[..., Any]) -> None:
         """As `define`, for a function that may raise."""
@@ -95,25 +97,30 @@ class Engine:
         self.define(name, callback)
 
     def undefine(self, name: str) -> None:
-        self._commands.discard(name)
         with suppress(self._tcl_error):  # a script may have renamed it
             self.tk.deletecommand(name)
 
     def fail(self, error: BaseException, context: str = "") -> _Failure:
         """Turn an exception in a callback into a Tcl error. Ctrl-C and `exit` unwind past every `catch`."""
-        with suppress(self._tcl_error):  # Tcl refuses all work while it unwinds
-            if isinstance(error, KeyboardInterrupt):
-                self._ctrl_c.pressed = True
-            elif isinstance(error, SystemExit):
-                self.exit_status = error.code if isinstance(error.code, int) else int(error.code is not None)
-            if self._ctrl_c.pressed or self.exit_status is not None:
-                self.tk.call("interp", "cancel", "-unwind")
-            else:
-                message = f"{context}: {explain(error)}" if context else explain(error)
-                location = getattr(error, "location", "") or self.tk.call("::pyjanus::location")
-                self._last_failure = message, location, error
-                self.tk.call("format", "%s", message)
+        self._drop_kept_exception()
+        self._has_failed = True
+        if isinstance(error, KeyboardInterrupt):
+            self._ctrl_c.pressed = True
+        elif isinstance(error, SystemExit):
+            self.exit_status = error.code if isinstance(error.code, int) else int(error.code is not None)
+        if self._ctrl_c.pressed or self.exit_status is not None:
+            self._unwind()
+            return _FAILURE
+        with suppress(self._tcl_error):  # a Ctrl-C may arrive just now
+            message = f"{context}: {explain(error)}" if context else explain(error)
+            location = getattr(error, "location", "") or str(self._place("::pyjanus::location") or "")
+            self._last_failure = message, location, error
+            self.tk.call("format", "%s", message)
         return _FAILURE
+
+    def places(self, trace: str, script: str = "") -> list[Place]:
+        """Where a trace's failing command is, then each call that led to it."""
+        return places(trace, lambda proc: self._place("::pyjanus::definition", proc), script)
 
     def check_usable(self) -> None:
         if self.closed:
@@ -131,8 +138,8 @@ class Engine:
         try:
             self.call("::pyjanus::closeChannels")
         finally:
-            for name in list(self._commands):
-                self.undefine(name)
+            # Every command of ours holds the interpreter, whatever name a script has given it.
+            self.tk.call("namespace", "delete", "::")
             self.tk = None
 
     def _run(self, words: tuple[Any, ...]) -> str:
@@ -143,17 +150,29 @@ class Engine:
             message = str(error)
         finally:
             self.depth -= 1
-            if self._ctrl_c.pressed and not self.depth:
+            if not self.depth and (self._ctrl_c.pressed or self._ctrl_c.cancelled):
                 self._recover()
-        if self._ctrl_c.pressed:
+        if self._ctrl_c.pressed or self._ctrl_c.cancelled:
             raise KeyboardInterrupt
         if self.exit_status is not None:
             raise _Unwinding
         raise self._translate(message)
 
+    def _unwind(self) -> None:
+        with suppress(self._tcl_error):  # the cancellation stops this very command
+            self.tk.call("interp", "cancel", "-unwind")
+
+    def _drop_kept_exception(self) -> None:
+        """tkinter keeps a callback's failure for the next main loop to raise, even if that is the host's own."""
+        with suppress(TypeError, KeyboardInterrupt):
+            self.tk.mainloop(_MORE_WINDOWS_THAN_EXIST)
+
+    def _place(self, *words: str) -> Place | None:
+        found = self.tk.splitlist(self.tk.call(*words))
+        return Place(found[0], int(found[1])) if found else None
+
     def _recover(self) -> None:
         """A cancellation that came too late to stop the script would stop the next one."""
-        self._ctrl_c.settle()
         for _ in range(2):
             with suppress(self._tcl_error):
                 self.tk.call("list")
@@ -163,12 +182,17 @@ class Engine:
         error.trace = self.tk.globalgetvar("errorInfo") if self.tk.call("info", "exists", "::errorInfo") == "1" else ""
         if self._last_failure and self._last_failure[0] in message:
             _, error.location, error.__cause__ = self._last_failure
-        if not error.location and (match := _FILE_LINE.search(error.trace)):
-            error.location = f"{match[1]}:{match[2]}"
+        found = [str(place) for place in self.places(error.trace)]
+        error.location = error.location or (found[0] if found else "")
+        error.callers = tuple(found[1:])
         return error
 
     def call_list(self, *words: Any) -> list[str]:
         return split_list(self.call(*words))
+
+
+def tcl_file(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
 def _create_tcl() -> Any:

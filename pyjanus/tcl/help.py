@@ -1,15 +1,20 @@
 """`help`, `types` and `-help`, all written from signatures and docstrings."""
 
 import inspect
+import re
 from collections.abc import Iterable, Sequence
 
+from pyjanus import catalogue
 from pyjanus.objects.base import type_name
 from pyjanus.objects.errors import JanusError, did_you_mean, quoted
 from pyjanus.objects.lists import quote
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL, Binding
 from pyjanus.tcl.conversion import to_tcl
+from pyjanus.tcl.engine import tcl_file
 from pyjanus.tcl.interpreter import Interpreter
-from pyjanus.tcl.signature import REQUIRED, Parameter, Signature, signature_of
+from pyjanus.tcl.signature import REQUIRED, Parameter, Signature
+
+_LIBRARY_PROC = re.compile(r"((?:^# .*\n)+)proc (\w+) \{(.*)\} \{$", re.MULTILINE)
 
 
 def types(janus: Interpreter) -> list[str]:
@@ -19,18 +24,32 @@ def types(janus: Interpreter) -> list[str]:
 
 def help_on(janus: Interpreter, topic: str = "", method: str = "") -> str:
     """Describe a type, an object, one of their methods, or a command."""
+    procs = library_procs()
     if not topic:
         return (
-            f"Types: {' '.join(janus.types)}\nCommands: {' '.join(janus.functions)}\n"
-            "Try: help TYPE, help OBJECT, help OBJECT METHOD, or -help after any of them."
+            f"Types: {' '.join(janus.types)}\nCommands: {' '.join(sorted([*janus.functions, *procs]))}\n"
+            f"Objects: {' '.join(janus) or '(none)'}\n"
+            "Try: help TYPE, help OBJECT, help OBJECT METHOD, help COMMAND"
         )
     if topic in janus.functions:
-        function, takes_interpreter = janus.function(topic)
-        return describe_call(topic, signature_of(function, int(takes_interpreter)))
-    if topic not in janus.types and not janus.registry.is_path(topic):
-        known = [*janus.types, *janus.functions, *janus]
-        raise JanusError(f"there is no type, object or command {quoted(topic)}{did_you_mean(topic, known)}")
-    return describe(BINDINGS[janus.types[topic] if topic in janus.types else type(janus[topic])], method)
+        return describe_call(topic, janus.signature(topic))
+    if topic in janus.types or janus.registry.is_path(topic):
+        return describe(BINDINGS[janus.types[topic] if topic in janus.types else type(janus[topic])], method)
+    if topic in procs:
+        return "\n".join(procs[topic])
+    if topic in catalogue.NOT_BUILT.split():
+        raise JanusError(f"Janus's {topic} is not built in pyjanus")
+    known = [*janus.types, *janus.functions, *procs, *janus]
+    raise JanusError(f"there is no type, object or command {quoted(topic)}{did_you_mean(topic, known)}")
+
+
+def library_procs() -> dict[str, tuple[str, str]]:
+    """The usage of each proc of the Tcl library, and the comment above it."""
+    procs = {}
+    for comment, name, arguments in _LIBRARY_PROC.findall(tcl_file("library.tcl")):
+        usage = re.sub(r"\{(\w+) .*?\}+", r"?\1?", re.sub(r"\bargs$", "?arg ...?", arguments))
+        procs[name] = f"{name} {usage}".rstrip(), re.sub("(?m)^# ", "", comment).strip()
+    return procs
 
 
 def describe(binding: Binding, word: str = "") -> str:
@@ -38,49 +57,53 @@ def describe(binding: Binding, word: str = "") -> str:
     if word:
         method = binding.method_name(word)
         if method == "configure":
-            return "\n".join([UNIVERSAL[method], f"Options of '{method}' are:", *_settings(binding)])
+            return "\n".join([UNIVERSAL[method], f"Options of '{method}' are:", *_table(setting_rows(binding))])
         return UNIVERSAL.get(method) or describe_call(method, binding.signature(method))
-    binding.scan()
     name = type_name(binding.cls)
     lines = [f"{name}: {inspect.getdoc(binding.cls) or ''}".rstrip(": "), ""]
-    summaries = [(method, UNIVERSAL.get(method) or binding.signature(method).doc) for method in sorted(binding.methods)]
-    if creation := _creation(binding):
-        lines += [f"Creation: {name} name {creation.usage()}".rstrip(), *_table(map(_row, creation.parameters)), ""]
+    summaries = [(method, UNIVERSAL.get(method) or binding.signature(method).doc) for method in binding.method_names()]
+    if signature := creation(binding):
+        rows = _table(map(parameter_row, signature.parameters))
+        lines += [f"Creation: {name} name {signature.usage()}".rstrip(), *rows, ""]
     lines += ["Methods:", *_table((method, doc.partition("\n")[0]) for method, doc in summaries)]
     if binding.settings:
-        lines += ["", "Settings (configure):", *_settings(binding)]
+        lines += ["", "Settings (configure):", *_table(setting_rows(binding))]
     if binding.parts:
         lines += ["", "Sub-objects: " + " ".join("." + part for part in binding.parts)]
     return "\n".join(lines)
 
 
 def describe_call(name: str, signature: Signature) -> str:
-    rows = _table(map(_row, signature.parameters)) or ["  (none)"]
-    return "\n".join([f"{name} {signature.usage()}".rstrip(), signature.doc, f"Options of '{name}' are:", *rows])
+    rows = _table(map(parameter_row, signature.parameters)) or ["  (none)"]
+    lines = [f"{name} {signature.usage()}".rstrip(), signature.doc, f"Options of '{name}' are:", *rows]
+    return "\n".join(filter(None, lines))
 
 
-def _creation(binding: Binding) -> Signature | None:
-    from pyjanus import catalogue
-
+def creation(binding: Binding) -> Signature | None:
+    """The arguments that make an object, unless the type is only that of items or sub-objects."""
     is_own = binding.cls.__module__.startswith("pyjanus.")
     if getattr(binding.cls, "made_by", "") or (is_own and type_name(binding.cls) not in catalogue.TYPES):
         return None
     return binding.constructor()
 
 
-def _settings(binding: Binding) -> list[str]:
-    rows = [
-        (*_row(setting.parameter), "" if setting.writable else "(read only)") for setting in binding.settings.values()
-    ]
-    return _table((name, kind, f"{doc} {note}".strip()) for name, kind, doc, note in rows)
+def setting_rows(binding: Binding) -> list[tuple[str, str, str]]:
+    rows = []
+    for setting in binding.settings.values():
+        name, kind, doc = parameter_row(setting.parameter)
+        rows.append((name, kind, doc if setting.writable else f"{doc} (read only)".strip()))
+    return rows
 
 
-def _row(parameter: Parameter) -> tuple[str, str, str]:
+def parameter_row(parameter: Parameter) -> tuple[str, str, str]:
+    """The name, the type, and the description with the default."""
     has_default = parameter.default is not REQUIRED and parameter.default is not None
-    default = (
-        f"(default {quote(str(to_tcl(parameter.default)) if parameter.default != () else '')})" if has_default else ""
-    )
+    default = f"(default {quote(_text(to_tcl(parameter.default)))})" if has_default else ""
     return parameter.name, parameter.converter.label, f"{parameter.doc} {default}".strip()
+
+
+def _text(value: object) -> str:
+    return " ".join(quote(_text(each)) for each in value) if isinstance(value, tuple) else str(value)
 
 
 def _table(rows: Iterable[Sequence[str]]) -> list[str]:

@@ -19,17 +19,23 @@ proc ::pyjanus::unknown {name args} {
 }
 namespace unknown ::pyjanus::unknown
 
-# "file:line" of the innermost running command that came from a file.
+# The file and line of the innermost running command that came from a file.
 proc ::pyjanus::location {} {
     for {set level [expr {[info frame] - 1}]} {$level > 0} {incr level -1} {
         set frame [info frame $level]
-        if {[dict exists $frame file]} {
-            set file [dict get $frame file]
-            if {[catch pwd here] == 0 && [string first $here/ $file] == 0} {
-                set file [string range $file [string length $here/] end]
-            }
-            return $file:[dict get $frame line]
-        }
+        if {[dict exists $frame file]} { return [list [dict get $frame file] [dict get $frame line]] }
+    }
+}
+
+# The file and line at which a proc's body starts, unless it is one of Tcl's own.
+proc ::pyjanus::definition {name} {
+    set trace $::errorInfo
+    if {[catch {::tcl::unsupported::getbytecode proc ::[string trimleft $name :]} code]} {
+        set ::errorInfo $trace
+        return
+    }
+    if {[dict exists $code sourcefile] && [string first [file normalize [info library]] [dict get $code sourcefile]]} {
+        list [dict get $code sourcefile] [dict get $code initiallinenumber]
     }
 }
 

@@ -4,6 +4,7 @@ import atexit
 import inspect
 import os
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from itertools import chain
 from typing import Any, Self
 
 from pyjanus import catalogue
@@ -13,7 +14,7 @@ from pyjanus.objects.marks import FilePath
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.engine import Engine
 from pyjanus.tcl.registry import Registry
-from pyjanus.tcl.signature import resolve_annotation, signature_of
+from pyjanus.tcl.signature import Signature, resolve_annotation, signature_of
 from pyjanus.tcl.type_commands import TypeCommands
 
 _open: "list[Interpreter]" = []
@@ -34,7 +35,7 @@ class Interpreter(MutableMapping[str, Any]):
         for name, function in catalogue.COMMANDS.items():
             self._define_function(name, function)
         self.engine.define_guarded("exit", _exit)
-        self.engine.define_guarded("::pyjanus::record", lambda text: sum(parse_record(text).items(), ()))
+        self.engine.define_guarded("::pyjanus::record", lambda text: tuple(chain(*parse_record(text).items())))
         self.engine.define_guarded("::pyjanus::suggest", self._suggest)
         for name, value in {"argv": tuple(argv), "argc": len(argv), "argv0": argv0}.items():
             self.engine.tk.globalsetvar(name, value)
@@ -46,7 +47,12 @@ class Interpreter(MutableMapping[str, Any]):
 
     def source(self, file: FilePath) -> str:
         """Run a script file."""
-        return self.engine.call("source", os.fspath(file))
+        try:
+            return self.engine.call("source", os.fspath(file))
+        except JanusError as error:
+            if error.location:
+                error.add_note(f"at {error.location}; Tcl's trace:\n{error.trace}")
+            raise
 
     def call(self, *words: Any) -> str:
         """Run one command. Each argument is one word, whatever is in it; lists become Tcl lists."""
@@ -64,6 +70,7 @@ class Interpreter(MutableMapping[str, Any]):
         finally:
             if self.engine.closed:
                 self.registry.clear()
+                self.functions.clear()
                 _open[:] = [other for other in _open if other is not self]
 
     def __enter__(self) -> Self:
@@ -83,12 +90,17 @@ class Interpreter(MutableMapping[str, Any]):
             return
         if name not in self.types and name not in self.functions:
             self.registry.check_name(name)
+        if name in self.registry.objects:
+            self.registry.remove(name)
+        self.functions.pop(name, None)
+        self.types.discard(name)
         if isinstance(value, type):
             self.types.add(name, value)
         else:
             self._define_function(name, value)
 
     def __delitem__(self, name: str) -> None:
+        self.engine.check_usable()
         if name not in self.registry.objects:
             raise KeyError(name)
         self.registry.remove(name)
@@ -98,6 +110,12 @@ class Interpreter(MutableMapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self.registry.objects)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
 
     __eq__ = object.__eq__
     __hash__ = object.__hash__
@@ -112,6 +130,11 @@ class Interpreter(MutableMapping[str, Any]):
             function = self.functions[name] = catalogue.load(name, function)
         assert callable(function)
         return function, _takes_interpreter(function)
+
+    def signature(self, name: str) -> Signature:
+        """That of a command that is a function."""
+        function, takes_interpreter = self.function(name)
+        return signature_of(function, int(takes_interpreter))
 
     def _define_function(self, name: str, function: Callable[..., Any] | str) -> None:
         loaded: list[tuple[Callable[..., Any], bool]] = []

@@ -1,6 +1,7 @@
 """Ctrl-C for Tcl. Python's handlers never run while Tcl loops on its own, so a thread cancels the evaluation."""
 
 import os
+import select
 import signal
 import threading
 from collections.abc import Callable
@@ -15,90 +16,100 @@ class CtrlC:
     """A context in which Ctrl-C unwinds the running script, and which then raises KeyboardInterrupt."""
 
     _lock = threading.Lock()
-    _watched: "list[CtrlC]" = []
-    _wakeup_pipe = -1
-    _their_wakeup = -1
+    _active: "list[CtrlC]" = []
+    """Several, when one interpreter's script calls into another."""
+    _reader = _writer = _their_wakeup = -1
 
-    def __init__(self, interpreter_address: int) -> None:
+    def __init__(self, interpreter_address: int, unwind: Callable[[], None]) -> None:
+        """`unwind` cancels the script from inside one of its callbacks."""
         self.pressed = False
+        self.cancelled = False
         self._address = interpreter_address
+        self._unwind = unwind
         self._in_tcl = 0
         self._installed = False
-        self._cancelled = threading.Event()
-        self._signalled = False
 
     def __enter__(self) -> None:
-        self.pressed = self._signalled = False
+        self.pressed = self.cancelled = False
         if threading.current_thread() is not threading.main_thread():
             return
-        self._cancelled.clear()
         # A host that has its own idea of Ctrl-C keeps it.
         self._installed = signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if self._installed:
             CtrlC._start_watcher()
             signal.signal(signal.SIGINT, self._handle)
-            CtrlC._their_wakeup = signal.set_wakeup_fd(CtrlC._wakeup_pipe)
-        if self._installed or self._watched:
-            self._watched.append(self)
+            CtrlC._their_wakeup = signal.set_wakeup_fd(CtrlC._writer)
+        if self._installed or self._active:
+            self._active.append(self)
 
     def __exit__(self, *exception: object) -> None:
-        self._unwatch()
+        if self in self._active:
+            self._active.remove(self)
         if self._installed:
             self._installed = False
             signal.set_wakeup_fd(CtrlC._their_wakeup)
+            if self.pressed:
+                with self._lock:
+                    self._take_signals()  # or the watcher, if it is late, would cancel the next script
             signal.signal(signal.SIGINT, signal.default_int_handler)
         if self.pressed:
             raise KeyboardInterrupt from None
 
     def run(self, call: Callable[[Any], str], words: Any) -> str:
+        """Enter Tcl. Once the outermost entry has returned, no further cancellation can arrive."""
         self._in_tcl += 1
         try:
+            if self.pressed:
+                raise KeyboardInterrupt
             return call(words)
         finally:
-            self._in_tcl -= 1
-
-    def settle(self) -> None:
-        """Return once no cancellation can still arrive."""
-        if self._signalled:
-            self._cancelled.wait(1.0)
-        self._unwatch()
-
-    def _unwatch(self) -> None:
-        with self._lock:
-            if self in self._watched:
-                self._watched.remove(self)
+            with self._lock:
+                self._in_tcl -= 1
 
     def _handle(self, number: int, frame: FrameType | None) -> None:
-        for watched in self._watched:
-            watched.pressed = watched._signalled = True
+        self.pressed = True
+        for active in self._active:
+            active.pressed = True
         # Only a callback's work is broken off; our own bookkeeping around a call runs to its end.
-        if self._in_tcl and frame is not None and frame.f_code is not CtrlC.run.__code__:
+        if self._active and self._active[-1]._in_tcl and frame and frame.f_code is not CtrlC.run.__code__:
+            self._active[-1]._unwind()
             raise KeyboardInterrupt
 
     @classmethod
     def _start_watcher(cls) -> None:
-        if cls._wakeup_pipe < 0:
-            reader, cls._wakeup_pipe = os.pipe()
-            os.set_blocking(cls._wakeup_pipe, False)
-            threading.Thread(target=cls._watch, args=(reader,), name="pyjanus Ctrl-C", daemon=True).start()
+        if cls._writer < 0:
+            cls._reader, cls._writer = os.pipe()
+            os.set_blocking(cls._reader, False)
+            os.set_blocking(cls._writer, False)
+            threading.Thread(target=cls._watch, name="pyjanus Ctrl-C", daemon=True).start()
 
     @classmethod
-    def _watch(cls, reader: int) -> None:
-        while numbers := os.read(reader, 64):
+    def _watch(cls) -> None:
+        pipe = select.poll()
+        pipe.register(cls._reader, select.POLLIN)
+        while pipe.poll():
+            cancel = _canceller()
+            with cls._lock:
+                if signal.SIGINT in cls._take_signals():
+                    for active in [each for each in cls._active if each._in_tcl]:
+                        active.cancelled = True
+                        cancel(active._address)
+
+    @classmethod
+    def _take_signals(cls) -> bytes:
+        """The numbers of the signals that have arrived. The host's event loop hears of them too."""
+        numbers = b""
+        with suppress(OSError):
+            numbers = os.read(cls._reader, 4096)
             if cls._their_wakeup >= 0:
-                with suppress(OSError):
-                    os.write(cls._their_wakeup, numbers)
-            if signal.SIGINT in numbers:
-                with cls._lock:
-                    for watched in cls._watched:
-                        watched._cancel()
+                os.write(cls._their_wakeup, numbers)
+        return numbers
 
-    def _cancel(self) -> None:
-        import _tkinter
-        import ctypes
 
-        # A Python that links Tcl statically may hide the symbol; the script then stops at its next object command.
-        with suppress(AttributeError):
-            tcl = ctypes.CDLL(getattr(_tkinter, "__file__", None))
-            tcl.Tcl_CancelEval(ctypes.c_void_p(self._address), None, None, _TCL_CANCEL_UNWIND)
-        self._cancelled.set()
+def _canceller() -> Callable[[int], object]:
+    import _tkinter
+    import ctypes
+
+    # A Python that links Tcl statically may hide the symbol; the script then stops at its next object command.
+    cancel = getattr(ctypes.CDLL(getattr(_tkinter, "__file__", None)), "Tcl_CancelEval", None)
+    return lambda address: cancel and cancel(ctypes.c_void_p(address), None, None, _TCL_CANCEL_UNWIND)

@@ -1,19 +1,16 @@
 """Access paths: `set:`, `set:item`, `object.`, `object.sub` and `object.list(i)`, in any chain."""
 
 import re
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
-from operator import attrgetter, itemgetter
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pyjanus.objects.base import JanusObject, View, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.tcl.binder import BINDINGS
+from pyjanus.tcl.plans import Step, attribute_step, function_step, item_step
 from pyjanus.tcl.signature import select
 
-Step = Callable[[Any], Any]
-
-_SEPARATOR = re.compile(r"[.:]|\Z")
-_PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d+)\))?(?=[.:]|\Z)")
+_PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d{1,18})\))?(?=[.:]|\Z)")
 
 
 class Listing(JanusObject, list[str]):
@@ -26,22 +23,19 @@ class Listing(JanusObject, list[str]):
 class Route(NamedTuple):
     """How to reach what a path names. Only views are held on to; the steps after them are taken afresh each time."""
 
+    target: Any
     start: Any
-    steps: tuple[Step, ...]
-
-    def walk(self) -> Any:
-        target = self.start
-        for step in self.steps:
-            target = step(target)
-        return target
+    steps: list[Step]
 
 
 def leading_name(path: str, names: Container[str]) -> str | None:
     """The longest of the names with which the path starts. Names may themselves have dots and colons."""
-    for end in reversed([match.start() for match in _SEPARATOR.finditer(path)]):
-        if path[:end] in names:
-            return path[:end]
-    return None
+    while path not in names:
+        end = max(path.rfind("."), path.rfind(":"))
+        if end < 0:
+            return None
+        path = path[:end]
+    return path
 
 
 def find_route(root: Any, rest: str) -> Route:
@@ -49,14 +43,15 @@ def find_route(root: Any, rest: str) -> Route:
     start = target = root
     kept: list[Step] = []
     while rest:
-        steps, rest = _item_steps(target, rest) if rest[0] == ":" else _part_steps(target, rest)
-        for step in steps:
-            target = step(target)
-            if isinstance(target, View) and not kept:
+        # A set's items move up after a deletion, so even a view of one is looked up again.
+        fixed = not isinstance(target, Mapping)
+        moves, rest = _item_moves(target, rest) if rest[0] == ":" else _part_moves(target, rest)
+        for step, target in moves:
+            if fixed and not kept and isinstance(target, View):
                 start = target
             else:
                 kept.append(step)
-    return Route(start, tuple(kept))
+    return Route(target, start, kept)
 
 
 def part_names(target: Any) -> Listing:
@@ -78,32 +73,37 @@ def _is_list(part: Any) -> bool:
     return isinstance(part, Sequence) and not isinstance(part, JanusObject)
 
 
-def _item_steps(target: Any, rest: str) -> tuple[Iterable[Step], str]:
+def _item_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
+    """The next steps, each with the object that it leads to, and the path that remains."""
     if not isinstance(target, Mapping):
         raise JanusError(f"an object of type {type_name(type(target))} has no named items")
     if rest == ":":
-        return [Listing], ""
+        return [(function_step(Listing), Listing(target))], ""
     name = leading_name(rest[1:], target)
     if name is None:
         missing = re.split(r"(?<=.)[.:]", rest[1:])[0]
         raise target.unknown(missing) if hasattr(target, "unknown") else UnknownName(f"no item {quoted(missing)}")
-    return [itemgetter(name)], rest[1 + len(name) :]
+    return [(item_step(name), target[name])], rest[1 + len(name) :]
 
 
-def _part_steps(target: Any, rest: str) -> tuple[Iterable[Step], str]:
+def _part_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
     if rest == ".":
-        return [part_names], ""
+        return [(function_step(part_names), part_names(target))], ""
     match = _PART.match(rest)
     if not match:
         raise JanusError(f"expected .name or .name(index) but got {quoted(rest)}")
+    name, index = match.groups()
     binding = BINDINGS[type(target)]
-    name = select("." + match[1], ["." + name for name in binding.parts], "sub-object", binding.not_built)[1:]
-    steps: list[Step] = [attrgetter(binding.parts[name])]
-    part = steps[0](target)
+    if name not in binding.parts:
+        name = select("." + name, ["." + each for each in binding.parts], "sub-object", binding.not_built)[1:]
+    attribute = binding.parts[name]
+    part = getattr(target, attribute)
     if part is None:
         raise JanusError(f"there is no .{name} yet")
-    if match[2] is not None:
+    moves = [(attribute_step(attribute), part)]
+    if index is not None:
         if not _is_list(part):
             raise JanusError(f".{name} is not a list")
-        steps.append(itemgetter(check_index(int(match[2]), len(part), name)))
-    return steps, rest[match.end() :]
+        position = check_index(int(index), len(part), name)
+        moves.append((item_step(position), part[position]))
+    return moves, rest[match.end() :]

@@ -6,10 +6,11 @@ from typing import Any
 
 from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
-from pyjanus.tcl.binder import BINDINGS
+from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.engine import Engine
 from pyjanus.tcl.paths import Route, find_route, leading_name
+from pyjanus.tcl.plans import walker
 
 MAX_ROUTES = 20_000
 """Access paths that are commands at one time. Further ones work too, but are resolved at each call."""
@@ -24,7 +25,8 @@ class Registry:
         self.scripts: dict[str, object] = {}
         """The Script behind each proc that was made for one."""
         self._names: dict[int, str] = {}
-        self._routes: dict[str, Route] = {}
+        self._routes: dict[str, Callable[[], Any]] = {}
+        """For each access path that is a command, the function that finds its object."""
         self._paths_from: dict[str, list[str]] = {}
         self._uncached_calls = 0
         engine.define_guarded("::pyjanus::bindPath", self._bind_path)
@@ -37,22 +39,13 @@ class Registry:
         self.check_name(name)
         if name in self.objects:
             self.remove(name)
-        self.objects[name] = target
-        self._names.setdefault(id(target), name)
-        if isinstance(target, JanusObject) and not target.name:
-            with suppress(AttributeError):  # a view has no room for a name
-                target.name = name  # type: ignore[misc]
-        if name == SHARED_NAME:
-            self.engine.call("::pyjanus::shareDict", 1)
-        else:
-            self.engine.define(name, self._command(name, Route(target, ())))
-            self.engine.call("trace", "add", "command", name, ("rename", "delete"), "::pyjanus::renamed")
+        self._enter(name, target)
 
     def check_name(self, name: str) -> None:
         if not name or name.startswith(("-", ":")) or "::" in name:
             raise JanusError(f'{quoted(name)} cannot name an object: names do not start with "-" or ":", or have "::"')
-        if name in self._routes:
-            self._drop_routes(leading_name(name, self._paths_from) or "")
+        # Paths such as "a.b.c" led through the object "a" until now, but will start at "a.b".
+        self._drop_routes(leading_name(name, self._paths_from) or "")
         taken = name not in self.objects and self.engine.call("namespace", "which", "-command", "::" + name)
         if taken and name != SHARED_NAME:
             raise JanusError(f"{quoted(name)} is already a Tcl command; give the object another name")
@@ -76,7 +69,8 @@ class Registry:
         if path in self.objects:
             return self.objects[path]
         path = path.removeprefix("::")
-        return (self._routes.get(path) or self._route(path)[1]).walk()
+        walk = self._routes.get(path)
+        return walk() if walk else self._route(path)[1].target
 
     def has(self, target: Any) -> bool:
         return id(target) in self._names
@@ -90,6 +84,18 @@ class Registry:
             else:
                 self.add(next(self._free_names(type_name(type(target)))), target)
         return self._names[id(target)]
+
+    def _enter(self, name: str, target: Any) -> None:
+        self.objects[name] = target
+        self._names.setdefault(id(target), name)
+        if isinstance(target, JanusObject) and not target.name:
+            with suppress(AttributeError):  # a view has no room for a name
+                target.name = name  # type: ignore[misc]
+        if name == SHARED_NAME:
+            self.engine.call("::pyjanus::shareDict", 1)
+        else:
+            self.engine.define(name, self._command(name, target))
+            self.engine.call("trace", "add", "command", name, ("rename", "delete"), "::pyjanus::renamed")
 
     def _free_names(self, kind: str) -> Iterator[str]:
         first = len(self.objects)
@@ -120,57 +126,67 @@ class Registry:
         if "::" in path:
             return "::pyjanus::call", path
         root, route = self._route(path)
-        self._routes[path] = route
+        walk = self._routes[path] = walker(route.start, route.steps)
         self._paths_from.setdefault(root, []).append(path)
-        self.engine.define(path, self._command(path, route))
+        command = self._walking_command(path, walk, type(route.target)) if route.steps else self._command(path, walk())
+        self.engine.define(path, command)
         return (path,)
+
+    # The next two run several times a frame in some scripts: every operation counts, so they share no helper.
+
+    def _command(self, path: str, target: Any) -> Callable[..., Any]:
+        plans = BINDINGS[type(target)].plans
+
+        def command(*words: str) -> Any:
+            try:
+                plan = plans.get(words)
+                result = plan(target) if plan else self._parse_and_call(path, target, words)
+                return "" if result is None else result if type(result) is int else to_tcl(result, self)
+            except BaseException as error:
+                return self._fail(error, path, words)
+
+        return command
+
+    def _walking_command(self, path: str, walk: Callable[[], Any], usual_type: type) -> Callable[..., Any]:
+        plans = BINDINGS[usual_type].plans
+
+        def command(*words: str) -> Any:
+            try:
+                target = walk()
+                plan = (plans if type(target) is usual_type else BINDINGS[type(target)].plans).get(words)
+                result = plan(target) if plan else self._parse_and_call(path, target, words)
+                return "" if result is None else result if type(result) is int else to_tcl(result, self)
+            except BaseException as error:
+                return self._fail(error, path, words)
+
+        return command
 
     def _call_uncached(self, path: str, *words: str) -> Any:
         try:
             target = self.resolve(path)
         except BaseException as error:
             return self.engine.fail(error)
-        return self._command(path, Route(target, ()))(*words)
+        return self._command(path, target)(*words)
 
-    def _command(self, path: str, route: Route) -> Callable[..., Any]:
-        start, steps = route
-        plans = BINDINGS[type(start)].plans
-
-        # Runs several times a frame in some scripts: every operation here counts.
-        def command(*words: str) -> Any:
-            try:
-                if steps:
-                    target = start
-                    for step in steps:
-                        target = step(target)
-                    plan = BINDINGS[type(target)].plans.get(words)
-                else:
-                    target = start
-                    plan = plans.get(words)
-                result = plan(target) if plan else self._parse_and_call(path, target, words)
-                if result is None:
-                    return ""
-                return result if type(result) is int else to_tcl(result, self)
-            except BaseException as error:
-                return self.engine.fail(error, " ".join((path, *words[:1])))
-
-        return command
+    def _fail(self, error: BaseException, path: str, words: tuple[str, ...]) -> Any:
+        return self.engine.fail(error, " ".join([path, *(word[:60] for word in words[:1])]))
 
     def _parse_and_call(self, path: str, target: Any, words: tuple[str, ...]) -> Any:
         binding = BINDINGS[type(target)]
-        if not words and not isinstance(target, JanusObject):
-            return target
-        if words[-1:] == ("-help",) and len(words) <= 2:
+        if not words:
+            return self._parse_and_call(path, target, ("puts",)) if isinstance(target, JanusObject) else target
+        if words[-1] == "-help" and len(words) <= 2:
             from pyjanus.tcl.help import describe
 
             return describe(binding, *words[:-1])
-        method = binding.method_name(words[0] if words else "puts")
-        if method in ("destroy", "type") and len(words) > 1:
+        if words[0] in binding.known or (method := binding.method_name(words[0])) not in UNIVERSAL:
+            return binding.call(target, words, self)
+        if method == "configure":
+            return binding.configure(target, words, self)
+        if len(words) > 1:
             raise JanusError("wrong arguments: expected none")
         if method == "type":
             return type_name(type(target))
-        if method != "destroy":
-            return binding.call(target, method, words, self)
         if path not in self.objects:
             raise JanusError("only a whole object can be destroyed; a set's items go with its method delete")
         self.remove(path)
@@ -187,7 +203,8 @@ class Registry:
             self._forget(old)
             if new:
                 self.engine.undefine(new)
-                self.add(new, target)
+                self._drop_routes(leading_name(new, self._paths_from) or "")
+                self._enter(new, target)
 
     def _forget(self, name: str) -> None:
         target = self.objects.pop(name)

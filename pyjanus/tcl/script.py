@@ -10,6 +10,7 @@ from pyjanus.files.text import read_text
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.lists import parse_record
 from pyjanus.objects.marks import Body
+from pyjanus.objects.status_line import count_utterance
 
 if TYPE_CHECKING:
     from pyjanus.tcl.registry import Registry
@@ -24,7 +25,7 @@ class Script:
 
     @classmethod
     def from_word(cls, word: str, body: Body) -> "Script":
-        return cls(read_text(word[1:]), body, word[1:]) if word.startswith("@") else cls(word, body)
+        return cls(read_text(os.path.expanduser(word[1:])), body, word[1:]) if word.startswith("@") else cls(word, body)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Script, (self.text, self.body, self.file)
@@ -42,6 +43,8 @@ class Script:
         proc = self.body.prefix + name
         if registry.scripts.get(proc) is not self:
             self.define(owner, registry)
+        if not self.body.collects:
+            count_utterance()
         try:
             result = registry.engine.call(proc, name, tuple([(key, str(value)) for key, value in record.items()]))
         except JanusError as error:

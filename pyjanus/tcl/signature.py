@@ -101,6 +101,10 @@ class Signature:
     ) -> tuple[list[Any], dict[str, Any], bool]:
         """The arguments, the keyword arguments, and whether the same words will always give them."""
         count = self._required
+        if len(words) == count == 1 and not self._required_flags:
+            # The commonest shape by far: `lda accu p`, `fs eval $record`.
+            first = self.positionals[0]
+            return [first.convert(words[0], registry)], {}, first.converter.pure
         while count < len(words) and not ((self.flags or not self.rest) and _FLAG.match(words[count])):
             count += 1
         if len(words) < count or (count > len(self.positionals) and not self.rest):
@@ -116,7 +120,7 @@ class Signature:
         for position in range(count, len(words), 2):
             if not words[position].startswith("-"):
                 raise self._wrong_arguments()
-            flag = self.flags[select(words[position], self.flags, "flag", not_built)]
+            flag = self.flags.get(words[position]) or self.flags[select(words[position], self.flags, "flag", not_built)]
             if position + 1 == len(words):
                 raise JanusError(f"{flag.name} needs a value ({flag.converter.label})")
             keywords[flag.python_name] = flag.convert(words[position + 1], registry)

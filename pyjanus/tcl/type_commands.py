@@ -44,6 +44,9 @@ class TypeCommands(Mapping[str, type]):
         self._classes[name] = cls
         self._registry.engine.define(name, command)
 
+    def discard(self, name: str) -> None:
+        self._classes.pop(name, None)
+
     def _run(self, name: str, words: tuple[str, ...]) -> Any:
         binding = BINDINGS[self[name]]
         if words[-1:] == ("-help",) and len(words) <= 2:
@@ -60,7 +63,7 @@ class TypeCommands(Mapping[str, type]):
         arguments, keywords, _ = binding.constructor().parse(words[1:], self._registry, binding.not_built)
         created = binding.cls(*arguments, **keywords)
         if self.defaults:
-            parts = [vars(created).get(part) for part in binding.parts.values()]
+            parts = [getattr(created, "__dict__", {}).get(part) for part in binding.parts.values()]
             for target in [created, *(part for part in parts if getattr(part, "made_by", ""))]:
                 for attribute, value in self.defaults.get(type(target), {}).items():
                     if attribute not in keywords:
