@@ -90,10 +90,11 @@ def _suffix(file: FilePath) -> str:
 
 
 def _open_seekable(file: FilePath) -> IO[bytes]:
-    if not is_compressed(file) and os.path.isfile(file):
-        return open(file, "rb", buffering=4096)
+    plain = None if is_compressed(file) else io.FileIO(file)
+    if plain is not None and plain.seekable():
+        return plain
     whole = io.BytesIO()
-    with open_binary(file) as stream:
+    with plain or open_binary(file) as stream:
         while block := stream.read(1 << 20):
             whole.write(block)
             _check_unpacked_size(whole.tell(), f"{file}: ")
@@ -168,8 +169,12 @@ def _read_plain(stream: IO[bytes], layout: Layout, channel: int, select: Selecti
 
 
 def _fill(stream: IO[bytes], array: np.ndarray) -> None:
-    if stream.readinto(array) != array.nbytes:  # type: ignore[attr-defined]
-        raise JanusError("truncated while it was read")
+    room = array.data.cast("B")
+    while room:  # one read gives at most 2 GB
+        count = stream.readinto(room)  # type: ignore[attr-defined]
+        if not count:
+            raise JanusError("truncated while it was read")
+        room = room[count:]
 
 
 def _read_with_library(stream: IO[bytes], file: FilePath, channels: int, channel: int, select: Selection) -> Audio:

@@ -1,7 +1,6 @@
 """Samples on the 16-bit scale, and the ways that bytes encode them."""
 
 import functools
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -16,10 +15,12 @@ WIDTHS = {"01": 2, "10": 2, "ulaw": 1, "alaw": 1, "lin": 1}
 """Bytes a sample in each byte mode: low byte first, high byte first, G.711's two laws, and signed 8-bit."""
 
 
-def blocks(length: int, width: int = 1) -> Iterator[slice]:
+def blocks(length: int, width: int = 1) -> list[slice]:
     """Slices of rows of `width` values, each small enough that its temporaries stay in the cache."""
-    step = max(1, BLOCK_VALUES // max(width, 1))
-    return (slice(start, min(start + step, length)) for start in range(0, length, step))
+    step = BLOCK_VALUES // (width or 1) or 1
+    if 0 < length <= step:
+        return [slice(0, length)]
+    return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
 def to_samples(values: NDArray[Any]) -> Samples:
@@ -44,7 +45,7 @@ def remove_offset(samples: Samples, offset: int | None = None) -> None:
         return
     if not -32768 <= offset <= 32767:
         raise JanusError(f"an offset of {offset} is outside the 16-bit range")
-    extreme = samples.min() if offset > 0 else samples.max()
+    extreme = samples[samples.argmin() if offset > 0 else samples.argmax()]
     if not -32768 <= int(extreme) - offset <= 32767:
         samples.clip(max(offset - 32768, -32768), min(offset + 32767, 32767), out=samples)
     samples -= offset

@@ -1,7 +1,7 @@
 """The FeatureSet: the methods that a description calls."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class FeatureSet(EvaluatedSet):
     """Computes the features of one utterance at a time, by running a description."""
 
     not_built = "tone noise melscale auditory postaud plp write flip filter normalize thresh concat add".split()  # noqa: SIM905
+    user_methods: ClassVar[dict[str, Callable[..., Any]]] = {}
+    """The functions that `method` has added."""
 
     adc2mel = feature_method(windows.adc2mel)
     spectrum = feature_method(windows.spectrum)
@@ -55,11 +57,10 @@ class FeatureSet(EvaluatedSet):
     def method(cls, function: Function) -> Function:
         """As a decorator: make `name(values, ...)` the method `name dst src ...`, in Python and in Tcl."""
         name = function.__name__
-        if hasattr(cls, name) and not hasattr(getattr(cls, name), "added_by_user"):
+        if hasattr(cls, name) and name not in cls.user_methods:
             raise JanusError(f"{janus_spelling(name)} is already part of {cls.__name__}; choose another name")
-        added: Any = feature_method(function)
-        added.added_by_user = True
-        setattr(cls, name, added)
+        setattr(cls, name, feature_method(function))
+        cls.user_methods = cls.user_methods | {name: function}
         return function
 
     @command("readADC")

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import inspect
+import sys
 import weakref
 from collections.abc import Iterator, Mapping
 from types import CodeType
@@ -11,8 +12,12 @@ from typing import Any
 import numpy as np
 
 from pyjanus import __version__
-from pyjanus.features.evaluation import EvaluatedSet
+from pyjanus.features.feature_set import FeatureSet
+from pyjanus.features.script_state import ScriptState, is_script
 from pyjanus.matrices.arrays import ArrayObject
+
+_OPAQUE_PACKAGES = sys.stdlib_module_names - {"argparse", "types"} | {"pyjanus"}
+"""Their objects, such as loggers and open files, are not settings; a Namespace is."""
 
 
 def digest(value: Any) -> str:
@@ -23,10 +28,11 @@ def digest(value: Any) -> str:
 class FrontEndPrint:
     """Digests of what a set's eval depends on, beside the record. Unchanged state costs a comparison, not a hash."""
 
-    def __init__(self, feature_set: EvaluatedSet) -> None:
+    def __init__(self, feature_set: FeatureSet) -> None:
         self.feature_set = feature_set
         self._state: Any = None
         self._digest = ""
+        self._scripts = ScriptState(feature_set)
         self._outside: dict[str, list[tuple[weakref.ref[ArrayObject], Any]]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -39,11 +45,18 @@ class FrontEndPrint:
             (name, features[name].sampling_rate, features[name].shift, _contents(array))
             for name, array in sorted(features.stored_matrices().items())
         ]
-        steps = [_state_of(step, {id(features)}) for step in (features.description, features.access_step)]
+        steps = [
+            self._scripts.of(step) if is_script(step) else _state_of(step, {id(features): features})
+            for step in (features.description, features.access_step, features.user_methods or None)
+        ]
         state = __version__, float(features.sampling_rate), float(features.frame_shift), steps, stored
         if state != self._state:
             self._state, self._digest = state, digest(state)
         return self._digest
+
+    def forget_commands(self) -> None:
+        """After a failed eval, since a proc that was missing may now be defined."""
+        self._scripts.not_procs.clear()
 
     def learn_outside(self) -> str:
         """After an eval: of the matrices and vectors outside the set that it used. Empty if there are none."""
@@ -72,17 +85,15 @@ def _contents(values: Any) -> Any:
     return array.shape, array.dtype.str, array.tobytes(), getattr(values, "count", 0.0)
 
 
-def _state_of(value: Any, seen: set[int]) -> Any:
-    """A script's text, or a function's code with the data and the user's other functions that it names."""
+def _state_of(value: Any, seen: dict[int, Any]) -> Any:
+    """For a function: its code, with the data and the user's other functions that it names."""
     if value is None or isinstance(value, (str, bytes, int, float)):
         return value
-    if callable(value) and isinstance(getattr(value, "text", None), str):
-        return value.text
     if isinstance(value, (np.ndarray, np.generic, ArrayObject)):
         return _contents(value)
     if id(value) in seen:
         return "..."
-    seen = seen | {id(value)}
+    seen[id(value)] = value  # held, so that no later temporary has the same id
     if isinstance(value, (set, frozenset)):
         return sorted(repr(_state_of(item, seen)) for item in value)
     return [_state_of(part, seen) for part in _parts(value)]
@@ -95,6 +106,8 @@ def _parts(value: Any) -> Iterator[Any]:
         yield from value.items()
     elif isinstance(value, functools.partial):
         yield from (value.func, value.args, value.keywords)
+    elif is_script(value):
+        yield value.text
     elif inspect.ismethod(value):
         yield from (value.__func__, value.__self__)
     elif inspect.isfunction(value):
@@ -108,7 +121,7 @@ def _parts(value: Any) -> Iterator[Any]:
         yield value.__name__
     else:
         yield type(value).__name__
-        if not type(value).__module__.startswith("pyjanus."):
+        if type(value).__module__.partition(".")[0] not in _OPAQUE_PACKAGES:
             yield from (getattr(value, "__dict__", None), type(value).__call__ if callable(value) else None)
 
 

@@ -32,7 +32,7 @@ class FeatureStore(JanusObject):
         self.feature_set, self._feature, self._folder = feature_set, feature, os.path.abspath(folder)
         self._prefix = digest(feature)[:8] + "-"
         self._front_end = FrontEndPrint(feature_set)
-        self._hits = self._misses = 0
+        self._hits = self._misses = self._unsaved = 0
 
     @property
     @option
@@ -81,6 +81,7 @@ class FeatureStore(JanusObject):
                 self._save(file, front_end)
         except BaseException:
             features.abandon_utterance()
+            self._front_end.forget_commands()
             raise
 
     @command
@@ -124,7 +125,14 @@ class FeatureStore(JanusObject):
         features = self.feature_set
         frames, feature = features.frames(self._feature), features[self._feature]
         outside = self._front_end.learn_outside()
-        if features.accumulated:
+        # An eval that changed what the next one depends on is more than its feature, so a file cannot stand for it.
+        if features.accumulated or not feature.transient or self._front_end.current() != front_end:
+            self._unsaved += 1
+            if self._unsaved == 10:  # a few are usual: a description may load its matrices on first use
+                log.warning(
+                    "%s is computed each time: the description changes a stored matrix, a vector or a global variable",
+                    self._feature,
+                )
             return
         facts = {
             "frontEnd": front_end,

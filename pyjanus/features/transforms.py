@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyjanus.corpus.samples import blocks, to_samples
 from pyjanus.features.feature import Feature, Frames, Time, Values, check_size, overlapping_rows
@@ -73,12 +72,8 @@ def matmul(frames: Frames, matrix: MatrixLike, *, cut: int = 0) -> Frames:
         raise JanusError(f"the matrix is {shape_text(rows.shape)} but a frame has {frames.shape[1]} coefficients")
     if not 0 <= cut <= len(rows):
         raise JanusError(f"cannot cut {cut} rows from a matrix of {len(rows)}")
-    return apply_rows(frames, rows[: cut or None])
-
-
-def apply_rows(frames: Frames, rows: NDArray[np.float32]) -> Frames:
-    # BLAS has its fastest kernels for small products only when neither side is transposed.
-    return frames @ np.ascontiguousarray(rows.T)
+    check_size((len(frames), cut or len(rows)))
+    return frames @ rows[: cut or None].T
 
 
 def split(frames: Frames, first: int, last: int) -> Frames:

@@ -9,13 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.corpus.samples import Samples, blocks
+from pyjanus.features.bands import Band, apply_bands, cut_into_bands
 from pyjanus.features.feature import Feature, Frames, Time, check_size, overlapping_rows
 from pyjanus.features.filterbank import mel_filters
 from pyjanus.objects.errors import JanusError
 
 MEL_BANDS = 16
 MAX_FFT = 1 << 16
-_FFT_BLOCK_VALUES = 1 << 16
+_FFT_BLOCK_VALUES = 1 << 17
+_ROWS_AT_ONCE = 8
+"""numpy transforms several rows with one vector instruction, and any that are left over much more slowly."""
 
 # Fresh buffers of this size would cost more in page faults than the transform itself.
 _scratch = threading.local()
@@ -27,18 +30,19 @@ def power_spectra(samples: Samples, size: int, hop: int) -> Frames:
     check_size(shape)
     power = np.empty(shape, np.float32)
     for block, squares in _squared_transforms(samples, size, hop):
-        np.add(squares[:, ::2], squares[:, 1::2], out=power[block])
+        flat = squares.reshape(-1)
+        np.add(flat[::2], flat[1::2], out=power[block].reshape(-1))
     return power
 
 
 def log_mel(samples: Samples, size: int, hop: int, rate: float) -> Frames:
     """log10(1 + x) of the power spectrum's mel bands. `rate` is in Hz."""
-    weights = _paired_mel_weights(_fft_size(size) // 2 + 1, rate)
-    bands = np.empty((_frame_count(samples, size, hop), MEL_BANDS), np.float32)
+    filters = _paired_mel_filters(_fft_size(size) // 2 + 1, rate)
+    energies = np.empty((_frame_count(samples, size, hop), MEL_BANDS), np.float32)
     for block, squares in _squared_transforms(samples, size, hop):
-        np.matmul(squares, weights, out=bands[block])
-    bands += 1
-    return np.log10(bands, out=bands)
+        apply_bands(squares, filters, energies[block])
+    energies += 1
+    return np.log10(energies, out=energies)
 
 
 def spectrum(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:
@@ -149,25 +153,32 @@ def _extremes(samples: Samples, size: int, hop: int) -> tuple[Frames, Frames]:
 
 
 @functools.lru_cache(maxsize=16)
-def _paired_mel_weights(points: int, rate: float) -> Frames:
+def _paired_mel_filters(points: int, rate: float) -> list[Band]:
     """Each weight twice, so that the product also adds the squares of the real and the imaginary part."""
-    return np.ascontiguousarray(mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2).T.repeat(2, axis=0))
+    return cut_into_bands(mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2).repeat(2, axis=1))
 
 
 def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Frames]]:
     """Blocks of frames with their squared real and imaginary parts in turn, in a buffer that the next block reuses."""
     if getattr(_scratch, "size", 0) != size:
-        points = _fft_size(size)
-        rows = max(1, _FFT_BLOCK_VALUES // points)
-        # numpy's rfft stays in single precision, and is several times faster, only when it scales its result.
-        taper = (np.hamming(size) * points).astype(np.float32)
-        _scratch.buffers = taper, np.zeros((rows, points), np.float32), np.empty((rows, points // 2 + 1), np.complex64)
-        _scratch.size = size
-    taper, padded, transforms = _scratch.buffers
-    total = _frame_count(samples, size, hop)
-    for first in range(0, total, len(padded)):
-        count = min(len(padded), total - first)
-        span = samples[first * hop : (first + count - 1) * hop + size].astype(np.float32)
-        np.multiply(overlapping_rows(span, size, hop), taper, out=padded[:count, :size])
-        parts = np.fft.rfft(padded[:count], norm="forward", out=transforms[:count]).view(np.float32)
+        _scratch.buffers, _scratch.size = _make_buffers(size), size
+    tapers, padded, transforms = _scratch.buffers
+    windows = overlapping_rows(samples, size, hop)
+    for first in range(0, len(windows), len(padded)):
+        count = min(len(padded), len(windows) - first)
+        rounded = count + -count % _ROWS_AT_ONCE
+        padded[:count, :size], padded[count:rounded] = windows[first : first + count], 0
+        groups = padded[:rounded].reshape(-1, len(tapers))
+        groups *= tapers
+        parts = np.fft.rfft(padded[:rounded], norm="forward", out=transforms[:rounded])[:count].view(np.float32)
         yield slice(first, first + count), np.square(parts, out=parts)
+
+
+def _make_buffers(size: int) -> tuple[NDArray[Any], ...]:
+    points = _fft_size(size)
+    rows = max(_ROWS_AT_ONCE, _FFT_BLOCK_VALUES // points)
+    # numpy's rfft stays in single precision, and is several times faster, only when it divides its result by the
+    # size. The taper makes up for that, exactly, since the size is a power of two.
+    taper = np.pad(np.hamming(size) * points, (0, points - size)).astype(np.float32)
+    transforms = np.empty((rows, points // 2 + 1), np.complex64)
+    return np.tile(taper, _ROWS_AT_ONCE), np.zeros((rows, points), np.float32), transforms
