@@ -16,6 +16,7 @@ from pyjanus.objects.marks import FilePath
 
 HTK_UNITS_PER_SECOND = 1e7
 MAX_SECONDS = 1e9
+_TIME_TOLERANCE = 0.011
 _COMMENTS = (";", "#")
 _MLF_HEADER = "#!MLF!#"
 _OCTAL_BYTES = re.compile(r"(?:\\[0-3][0-7]{2})+")
@@ -268,4 +269,8 @@ def _choose_tier(file: FilePath, tiers: list[dict[str, Any]], name: str | None) 
             "name a tier with -tier" if name is None else f"{len(matches)} interval tiers are called {quoted(name)}"
         )
         raise JanusError(f"{file}: {problem}; its interval tiers are: {names}")
-    return list(matches[0]["entries"])
+    segments, end = matches[0]["entries"], matches[0]["xmax"]
+    # praatio stops without a word where a file is cut short.
+    if not segments or segments[-1].end < end - _TIME_TOLERANCE:
+        raise JanusError(f"{file}: the TextGrid is truncated: the intervals stop before the tier's end at {end:g} s")
+    return list(segments)
