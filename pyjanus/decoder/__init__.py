@@ -1,0 +1,1 @@
+"""From features to words: vocabulary, language model, beam search, and the word error rate."""
