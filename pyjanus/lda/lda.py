@@ -13,7 +13,7 @@ from pyjanus.matrices.matrix import DMatrix
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.matrices.vector import DVector
 from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import command
+from pyjanus.objects.marks import FilePath, command
 
 
 class LDA(ScatterClasses):
@@ -47,6 +47,13 @@ class LDA(ScatterClasses):
     def eigenvalues(self) -> Floats:
         """Return the ratio of total to within-class variance along each row of .transform."""
         return self._solve()[0].copy()
+
+    @command
+    def show(self, *, file: FilePath | None = None) -> None:
+        """Draw the classes and the eigenvalues, in a window or to a picture."""
+        from pyjanus import plots
+
+        plots.show_lda(self, file)
 
     def fit(self, vectors: ArrayLike, labels: Iterable[Any], weights: ArrayLike | None = None) -> Self:
         """Train on these rows alone: `clear`, `accu_arrays` and `update` in one."""

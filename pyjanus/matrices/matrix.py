@@ -10,8 +10,10 @@ from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import pack_floats, read_binary
 from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.arrays import ArrayObject, MatrixLike, as_array, shape_text, zeros
+from pyjanus.matrices.clustering import neural_gas, spread_out
 from pyjanus.matrices.simdiag import joint_diagonalisation, symmetric_eigen
-from pyjanus.objects.errors import JanusError, check_index
+from pyjanus.matrices.vector import FVector
+from pyjanus.objects.errors import JanusError, check_index, log
 from pyjanus.objects.marks import FilePath, command, option
 
 DMATRIX_FORMAT = StoredFormat("DMatrix")
@@ -172,6 +174,49 @@ class FMatrix(Matrix):
         values, count = read_fmat(file)
         self.assign(values)
         self.count = count
+
+    @command
+    def neural_gas(
+        self,
+        samples: MatrixLike,
+        *,
+        max_iter: int = 10,
+        temp_s: float = 0.0,
+        temp_f: float = 0.5,
+        counts: FVector | None = None,
+        step: int = 1,
+        init: bool | None = None,
+    ) -> float:
+        """Cluster the rows of samples into this matrix's rows. Return the mean squared distance to the nearest.
+
+        temp_s: the first temperature t: a sample pulls its nth nearest row with weight exp(-n/t); 0 is k-means
+        temp_f: multiplies the temperature after each iteration
+        counts: receives each row's share of the samples
+        step: use only every so many samples
+        init: 1 starts from samples that lie far apart, 0 from the present rows; by default 1 if those are all equal
+        """
+        data = as_array(samples, 2, np.float32)
+        if max_iter < 0 or step < 1 or not (0 <= temp_s < np.inf and 0 <= temp_f <= 1):
+            raise JanusError("-maxIter and -tempS cannot be negative, -step is at least 1, and -tempF is 0 to 1")
+        if not self.m or (len(data) and data.shape[1] != self.n):
+            hint = "; a dump's last column is gamma: resize it away" if data.shape[1] == self.n + 1 else ""
+            raise JanusError(f"cannot cluster {shape_text(data.shape)} samples into {shape_text(self.shape)}{hint}")
+        if not np.isfinite(data).all():
+            raise JanusError(f"sample {np.isfinite(data).all(axis=1).argmin()} has a NaN or an infinite value")
+        data = data[::step]
+        shares, distortion = np.full(self.m, 1 / self.m), 0.0
+        if len(data) < self.m:
+            log.warning(
+                "neuralGas has only %d samples for the %d rows of %s", len(data), self.m, self.name or "a matrix"
+            )
+        if len(data):
+            start = spread_out(data, self.m) if init or (init is None and (self.array == self[0]).all()) else self.array
+            centres, shares, distortion = neural_gas(data, start, temp_s * temp_f ** np.arange(max_iter))
+            self.assign(centres)
+        if counts is not None:
+            counts.assign(shares)
+            counts.count = float(len(data))
+        return distortion
 
     @command
     def cosine(self, m: int, n: int, *, type: Literal[0, 1] = 0) -> None:

@@ -1,0 +1,224 @@
+"""The loops over ragged mixtures that surround scoring's matrix product. Importing this imports numba.
+
+Frames are the last axis of `logs`, so that the inner loops run over adjacent values.
+"""
+
+import math
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LOG_2PI = math.log(2 * math.pi)
+DEEPEST = np.float32(-55.0)
+"""Further below its codebook's peak a Gaussian is counted as this: no weight can lift it, and exp stays normal."""
+LEAST_POSTERIOR = 1e-7
+
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+
+@kernel
+def mean_frame(frames: Array) -> Array:
+    mean = np.zeros(frames.shape[1], np.float32)
+    for t in range(len(frames)):
+        for d in range(len(mean)):
+            mean[d] += frames[t, d] / np.float32(len(frames))
+    return mean
+
+
+@kernel
+def log_normaliser(precisions: Array, gaussian: int, dim: int) -> float:
+    """One log for the whole product, since a log costs as much as the rest of a Gaussian."""
+    total, product = -dim * LOG_2PI, 1.0
+    for d in range(dim):
+        product *= precisions[gaussian, d]
+        if not 1e-200 < product < 1e200:
+            total, product = total + math.log(product), 1.0
+    return 0.5 * (total + math.log(product))
+
+
+@kernel
+def linearise(
+    codebooks: Array, offsets: Array, means: Array, precisions: Array, centre: Array
+) -> tuple[Array, Array, Array]:
+    """Rows that give each Gaussian's log density when multiplied by `expand`'s frames, for each distinct codebook.
+
+    Also returns where each codebook's rows start, and for each entry of `codebooks` its place among those.
+    """
+    dim = len(centre)
+    place = np.zeros(len(offsets), np.int64)
+    slots = np.zeros(len(codebooks), np.int64)
+    distinct = np.zeros(len(codebooks), np.int64)
+    bounds = np.zeros(len(codebooks) + 1, np.int64)
+    count = 0
+    for i in range(len(codebooks)):
+        codebook = codebooks[i]
+        if place[codebook] == 0:
+            distinct[count] = codebook
+            bounds[count + 1] = bounds[count] + offsets[codebook + 1] - offsets[codebook]
+            count += 1
+            place[codebook] = count
+        slots[i] = place[codebook] - 1
+    linear = np.empty((bounds[count], 2 * dim + 1), np.float32)
+    for slot in range(count):
+        for row in range(bounds[slot], bounds[slot + 1]):
+            gaussian = offsets[distinct[slot]] + row - bounds[slot]
+            distance = np.float32(0.0)
+            for d in range(dim):
+                mean, precision = means[gaussian, d] - centre[d], precisions[gaussian, d]
+                linear[row, d] = np.float32(-0.5) * precision
+                linear[row, dim + d] = precision * mean
+                distance += precision * mean * mean
+            linear[row, 2 * dim] = log_normaliser(precisions, gaussian, dim) - 0.5 * distance
+    return linear, bounds[: count + 1], slots
+
+
+@kernel
+def expand(frames: Array, centre: Array) -> Array:
+    """Rows [x * x, x, 1] of the centred frames, padded to whole vector registers. Centring keeps float32 accurate."""
+    dim = len(centre)
+    expanded = np.zeros(((len(frames) + 15) // 16 * 16, 2 * dim + 1), np.float32)
+    for t in range(len(frames)):
+        for d in range(dim):
+            x = frames[t, d] - centre[d]
+            expanded[t, d] = x * x
+            expanded[t, dim + d] = x
+        expanded[t, 2 * dim] = 1.0
+    return expanded
+
+
+@kernel
+def gather_weights(distributions: Array, offsets: Array, costs: Array, as_costs: bool) -> Array:
+    count = 0
+    for distribution in distributions:
+        count += offsets[distribution + 1] - offsets[distribution]
+    weights = np.zeros(count, np.float32)
+    count = 0
+    for distribution in distributions:
+        for row in range(offsets[distribution], offsets[distribution + 1]):
+            weights[count] = costs[row] if as_costs else math.exp(-costs[row])
+            count += 1
+    return weights
+
+
+@kernel
+def subtract_peaks(logs: Array, bounds: Array) -> Array:
+    """Subtract from each codebook's rows their largest value in each frame, and return those."""
+    peaks = np.empty((len(bounds) - 1, logs.shape[1]), np.float32)
+    for slot in range(len(peaks)):
+        peak, row = peaks[slot], logs[bounds[slot]]
+        for t in range(len(peak)):
+            peak[t] = row[t]
+        for gaussian in range(bounds[slot] + 1, bounds[slot + 1]):
+            row = logs[gaussian]
+            for t in range(len(peak)):
+                peak[t] = peak[t] if peak[t] > row[t] else row[t]
+        for gaussian in range(bounds[slot], bounds[slot + 1]):
+            row = logs[gaussian]
+            for t in range(len(peak)):
+                below = row[t] - peak[t]
+                row[t] = DEEPEST if below < DEEPEST else below
+    return peaks
+
+
+@kernel
+def weighted_sums(densities: Array, bounds: Array, slots: Array, weights: Array) -> Array:
+    sums = np.zeros((len(slots), densities.shape[1]), np.float32)
+    used = 0
+    for i in range(len(slots)):
+        total = sums[i]
+        for gaussian in range(bounds[slots[i]], bounds[slots[i] + 1]):
+            row, weight = densities[gaussian], weights[used]
+            used += 1
+            for t in range(len(total)):
+                total[t] += weight * row[t]
+    return sums
+
+
+@kernel
+def nearest_costs(logs: Array, bounds: Array, slots: Array, weight_costs: Array) -> Array:
+    costs = np.zeros((len(slots), logs.shape[1]), np.float32)
+    peak = np.zeros(logs.shape[1], np.float32)
+    used = 0
+    for i in range(len(slots)):
+        cost = costs[i]
+        for gaussian in range(bounds[slots[i]], bounds[slots[i] + 1]):
+            row, weight_cost, is_first = logs[gaussian], weight_costs[used], gaussian == bounds[slots[i]]
+            used += 1
+            for t in range(len(peak)):
+                nearer = is_first or row[t] > peak[t]
+                cost[t] = weight_cost - row[t] if nearer else cost[t]
+                peak[t] = row[t] if nearer else peak[t]
+    return costs
+
+
+@kernel
+def accumulate(
+    frames: Array,
+    rows: Array,
+    distributions: Array,
+    gammas: Array,
+    codebook_of: Array,
+    offsets: Array,
+    means: Array,
+    precisions: Array,
+    weight_offsets: Array,
+    weight_costs: Array,
+    nearest: bool,
+    weight_counts: Array,
+    counts: Array,
+    origins: Array,
+    sums: Array,
+    squares: Array,
+) -> tuple[float, Array]:
+    """Share each weighted frame among its distribution's Gaussians. An empty accumulator array is left out.
+
+    Returns the summed cost, and each frame's likeliest Gaussian.
+    """
+    dim = frames.shape[1]
+    largest = 1
+    for distribution in distributions:
+        largest = max(largest, weight_offsets[distribution + 1] - weight_offsets[distribution])
+    normalisers, posteriors = np.zeros(largest), np.zeros(largest)
+    total_cost, last, likeliest = 0.0, -1, np.zeros(len(rows), np.int64)
+    for item in range(len(rows)):
+        x, distribution = frames[rows[item]], distributions[item]
+        codebook, first_weight = codebook_of[distribution], weight_offsets[distribution]
+        first, size = offsets[codebook], offsets[codebook + 1] - offsets[codebook]
+        if codebook != last:
+            for k in range(size):
+                normalisers[k] = log_normaliser(precisions, first + k, dim)
+            last = codebook
+        best = 0
+        for k in range(size):
+            mean, precision, distance = means[first + k], precisions[first + k], np.float32(0.0)
+            for d in range(dim):
+                distance += (x[d] - mean[d]) * (x[d] - mean[d]) * precision[d]
+            posteriors[k] = normalisers[k] - 0.5 * distance - (0.0 if nearest else weight_costs[first_weight + k])
+            if posteriors[k] > posteriors[best]:
+                best = k
+        peak, mass, likeliest[item] = posteriors[best], 0.0, first + best
+        for k in range(size):
+            counted = k == best if nearest else posteriors[k] - peak > math.log(LEAST_POSTERIOR)
+            posteriors[k] = math.exp(posteriors[k] - peak) if counted else 0.0
+            mass += posteriors[k]
+        total_cost -= gammas[item] * (peak + math.log(mass) - (weight_costs[first_weight + best] if nearest else 0.0))
+        for k in range(size):
+            if posteriors[k] > 0 and gammas[item] > 0:
+                share = gammas[item] * posteriors[k] / mass
+                if len(weight_counts):
+                    weight_counts[first_weight + k] += share
+                if len(counts):
+                    origin, total, square = origins[first + k], sums[first + k], squares[first + k]
+                    if counts[first + k] == 0:
+                        for d in range(dim):
+                            origin[d] = x[d]
+                    counts[first + k] += share
+                    for d in range(dim):
+                        deviation = x[d] - origin[d]
+                        total[d] += share * deviation
+                        square[d] += share * deviation * deviation
+    return total_cost, likeliest

@@ -1,0 +1,130 @@
+"""Scoring and accumulating Gaussian mixtures, on the sets' flat arrays."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.acoustic.codebooks import CodebookSet
+from pyjanus.acoustic.rows import Indices, Rows
+from pyjanus.objects.errors import JanusError
+
+BLOCK_SCORES = 1 << 18
+"""Gaussians times frames in one matrix product: about what a core's own cache holds."""
+MIN_BLOCK_FRAMES = 64
+
+_NO_COUNTS = np.zeros(0)
+_NO_MOMENTS: tuple[NDArray[np.float64], ...] = (_NO_COUNTS, *[np.zeros((0, 0))] * 3)
+
+
+class Mixtures:
+    """Reads the parameters afresh at every call, so that no edit of them can leave a stale copy behind."""
+
+    def __init__(self, codebook_set: CodebookSet, codebook_of: Indices, weights: Rows, title: str) -> None:
+        self.codebook_set, self.codebook_of, self.weights, self.title = codebook_set, codebook_of, weights, title
+        codebooks = list(codebook_set.values())
+        self.features = list(dict.fromkeys([codebooks[index].feature for index in codebook_of.tolist()]))
+
+    @property
+    def feature(self) -> str:
+        """The first feature: the one that gives a path its times."""
+        if not self.features:
+            raise JanusError(f"{self.title} is empty")
+        return self.features[0]
+
+    def frame_n(self) -> int:
+        """The length of the current utterance."""
+        lengths = {name: len(self.codebook_set.feature_set.frames(name)) for name in self.features}
+        if len(set(lengths.values())) > 1:
+            raise JanusError(f"the features of {self.title} differ in their number of frames: {lengths}")
+        return lengths[self.feature]
+
+    def costs(self, distributions: Indices, first: int, stop: int, nearest: bool = False) -> NDArray[np.float32]:
+        """Negative log densities, (frames, distributions). With `nearest`, of the nearest Gaussian and its weight."""
+        from pyjanus.acoustic import kernels
+
+        if self.codebook_set.is_untrained:
+            raise JanusError(f"{self.codebook_set.title} is untrained; load weights, or make a flat start, first")
+        table = self.codebook_set.table
+        costs = np.empty((stop - first, len(distributions)), np.float32)
+        for frames, members in self._by_feature(distributions):
+            chosen = distributions[members]
+            centre = kernels.mean_frame(frames[first:stop])
+            linear, bounds, slots = kernels.linearise(
+                self.codebook_of[chosen], table.offsets, table["means"], table["precisions"], centre
+            )
+            weights = kernels.gather_weights(chosen, self.weights.offsets, self.weights["costs"], nearest)
+            blocks = max(1, min((stop - first) * len(linear) // BLOCK_SCORES, (stop - first) // MIN_BLOCK_FRAMES))
+            step = -(-(stop - first) // (16 * blocks)) * 16
+            for start in range(first, stop, step):
+                end = min(start + step, stop)
+                logs = linear @ kernels.expand(frames[start:end], centre).T
+                if nearest:
+                    block = kernels.nearest_costs(logs, bounds, slots, weights)
+                else:
+                    peaks = kernels.subtract_peaks(logs, bounds)
+                    block = kernels.weighted_sums(np.exp(logs, out=logs), bounds, slots, weights)
+                    np.log(block, out=block)
+                    block += peaks[slots]
+                    np.negative(block, out=block)
+                costs[start - first : end - first, members] = block.T[: end - start]
+        if not np.isfinite(costs.sum(dtype=np.float32)) and not np.isfinite(costs).all():
+            raise JanusError(f"a score is not finite: {self.codebook_set.title} has a NaN, or a feature is huge")
+        return costs
+
+    def accumulate(
+        self, rows: NDArray[Any], distributions: Indices, gammas: NDArray[np.float64], nearest: bool
+    ) -> float:
+        """Add weighted frames to whichever of the two sets has accumulators. Return their summed cost."""
+        weight_counts, moments = _NO_COUNTS, _NO_MOMENTS
+        if self.weights.has("counts"):
+            weight_counts = self.weights["counts"]
+        if self.codebook_set.has_accus:
+            moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
+        return self._share_out(rows, distributions, gammas, nearest, weight_counts, moments)[0]
+
+    def likeliest_gaussians(self, rows: NDArray[Any], distributions: Indices) -> Indices:
+        """For each frame, the Gaussian of its distribution that most likely produced it."""
+        return self._share_out(rows, distributions, np.ones(len(rows)), False, _NO_COUNTS, _NO_MOMENTS)[1]
+
+    def _share_out(
+        self,
+        rows: NDArray[Any],
+        distributions: Indices,
+        gammas: NDArray[np.float64],
+        nearest: bool,
+        weight_counts: NDArray[np.float64],
+        moments: tuple[NDArray[np.float64], ...],
+    ) -> tuple[float, Indices]:
+        from pyjanus.acoustic import kernels
+
+        table, weights = self.codebook_set.table, self.weights
+        total, likeliest = 0.0, np.empty(len(rows), np.int64)
+        for frames, members in list(self._by_feature(distributions)):
+            cost, likeliest[members] = kernels.accumulate(
+                frames,
+                *(rows[members], distributions[members], gammas[members]),
+                *(self.codebook_of, table.offsets, table["means"], table["precisions"]),
+                *(weights.offsets, weights["costs"], nearest),
+                *(weight_counts, *moments),
+            )
+            total += cost
+        return total, likeliest
+
+    def _by_feature(self, distributions: Indices) -> Iterator[tuple[NDArray[np.float32], slice | Indices]]:
+        """Each feature's frames, and which of the distributions model it."""
+        groups = self.codebook_set.groups
+        for (feature, dim), codebooks in groups.items():
+            members: slice | Indices = slice(None)
+            if len(groups) > 1:
+                members = np.flatnonzero(np.isin(self.codebook_of[distributions], codebooks))
+                if not len(members):
+                    continue
+            frames = self.codebook_set.feature_set.frames(feature)
+            if frames.shape[1] != dim:
+                raise JanusError(
+                    f"feature {feature} has {frames.shape[1]} coefficients but codebook"
+                    f" {self.codebook_set[int(codebooks[0])].name} has dimN {dim}; set dimN in its description"
+                )
+            yield frames, members

@@ -1,0 +1,107 @@
+"""From a phone in its context to its states: the senones and transitions that the trees choose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pyjanus.acoustic.topology import TopoSet, Transitions
+from pyjanus.acoustic.tree import Tree
+from pyjanus.lexicon.phones import Context
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import JanusError
+from pyjanus.objects.marks import command, option
+from pyjanus.objects.sets import Revision
+
+MAX_CACHED_CONTEXTS = 1_000_000
+
+
+class AModel(JanusObject):
+    """The states of one phone: for each, a senone, its transitions, and the root that the senone came from."""
+
+    def __init__(
+        self, index: int, senones: tuple[int, ...], transitions: tuple[Transitions, ...], roots: tuple[str, ...]
+    ) -> None:
+        self.index, self.senones, self.transitions, self.roots = index, senones, transitions, roots
+        triples = [(state, jump, cost) for state, pairs in enumerate(transitions) for jump, cost in pairs]
+        self.arcs = np.array(triples, np.float64).tobytes()
+        """(state, jump, cost) triples, as bytes, which are the quickest to join into a graph."""
+
+    def puts(self) -> list[object]:
+        """Return the senone indices and each state's {jump cost} pairs."""
+        return [self.senones, self.transitions]
+
+    def summary(self) -> str:
+        return f"senones {' '.join(map(str, self.senones))}"
+
+
+class AModelSet(JanusObject):
+    """Numbers each distinct sequence of senones and transitions that a phone in some context has."""
+
+    parts = ["item", "tree", "senone_set"]
+
+    def __init__(self, tree: Tree, root: str) -> None:
+        """
+        tree: the tree that chooses a topology
+        root: its node at which every descent starts
+        """
+        if not isinstance(tree.model_set, TopoSet):
+            raise JanusError(f"{tree.title} chooses distributions; an AModelSet needs the tree that chooses topologies")
+        if tree:
+            tree.position(root)
+        self.tree, self.root, self.topo_set = tree, root, tree.model_set
+        self.senone_set = self.topo_set.senone_set
+        self.item: list[AModel] = []
+        self._numbered: dict[tuple[object, ...], AModel] = {}
+        self._revision: object = None
+        self._context = (0, 0)
+        self._known: dict[Context, AModel] = {}
+
+    @property
+    @option
+    def item_n(self) -> int:
+        """number of models so far"""
+        return len(self.item)
+
+    @property
+    def context(self) -> tuple[int, int]:
+        """How many phones to the left and to the right decide a phone's model."""
+        if self._revision is not Revision.current:
+            widths = [tree.context for tree in (self.tree, *(stream.tree for stream in self.senone_set.stream))]
+            self._context = max(left for left, _ in widths), max(right for _, right in widths)
+            self._revision, self._known = Revision.current, {}
+        return self._context
+
+    def model(self, context: Context) -> AModel:
+        """The model for a context exactly as wide as `self.context`, with `EDGE` past the utterance's ends."""
+        model = self._known.get(context) if self._revision is Revision.current else None
+        if model is None:
+            model = self._build(context, self.context[0])
+            if len(self._known) >= MAX_CACHED_CONTEXTS:
+                self._known.clear()
+            self._known[context] = model
+        return model
+
+    @command
+    def get(self, phones: Sequence[str], left: int = 0, right: int = 0) -> int:
+        """Return the index of the model for a context, given as for a tree's trace."""
+        return self._build(self.tree.parse_context(phones, left, right), -left).index
+
+    def puts(self) -> list[object]:
+        """Return every model so far."""
+        return [model.puts() for model in self.item]
+
+    def summary(self) -> str:
+        return f"{len(self.item)} models"
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_revision": None, "_known": {}}
+
+    def _build(self, context: Context, centre: int) -> AModel:
+        topology = self.topo_set[self.tree.model_for(self.root, context, centre)]
+        senones = tuple([self.senone_set.senone_for(root, context, centre) for root in topology.roots])
+        transitions = tuple([self.topo_set.tm_set[name].transitions for name in topology.transition_models])
+        key = senones, transitions, topology.roots
+        if key not in self._numbered:
+            self._numbered[key] = AModel(len(self.item), *key)
+            self.item.append(self._numbered[key])
+        return self._numbered[key]

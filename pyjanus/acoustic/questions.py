@@ -1,0 +1,103 @@
+"""Questions about a phone's context."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pyjanus.lexicon.phones import EDGE, Context, Phones, PhonesSet, TaggedPhone, Tags
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import JanusError, did_you_mean, quoted
+from pyjanus.objects.lists import Nested, join_list, split_list
+from pyjanus.objects.marks import command
+from pyjanus.objects.sets import DescribedSet, NamedSet
+
+MAX_OFFSET = 5
+
+
+class Question(JanusObject):
+    """Terms `offset=name`, all of which must hold. The name is tried as a set of phones, a phone, then a tag."""
+
+    def __init__(self, terms: tuple[tuple[int, str], ...]) -> None:
+        self.terms = terms
+        self.name = join_list(self.fields)
+
+    @property
+    def fields(self) -> list[str]:
+        return [f"{offset:+d}={name}" if offset else f"0={name}" for offset, name in self.terms]
+
+
+class QuestionSet(DescribedSet[Question]):
+    """Questions that a tree asks, or may ask when it is grown. A line of its file is one question."""
+
+    noun = "question"
+    parts = ["phones", "phones_set", "tags"]
+
+    def __init__(self, phones: Phones, phones_set: PhonesSet, tags: Tags) -> None:
+        super().__init__()
+        self.phones, self.phones_set, self.tags = phones, phones_set, tags
+
+    @command
+    def add(self, terms: str) -> None:
+        """Add a question, such as "0=SIL" or "-1=VOWEL +1=WB". One that is there already is left alone."""
+        if self.include(terms) is None:
+            raise JanusError("a question needs at least one term, such as -1=VOWEL")
+
+    @command
+    def add_all(self, *, width: int = 1) -> None:
+        """Add a question for every set and every phone at each offset within the width, and for every tag at 0."""
+        if not 1 <= width <= MAX_OFFSET:
+            raise JanusError(f"-width must be 1 to {MAX_OFFSET}, not {width}")
+        for offset in [side * distance for distance in range(1, width + 1) for side in (-1, 1)]:
+            for name in [*self.phones_set, *self.phones]:
+                self.add(join_list([f"{offset}={name}"]))
+        for tag in self.tags:
+            self.add(join_list([f"0={tag}"]))
+
+    def include(self, terms: str) -> Question | None:
+        """The question with these terms, added if it is new; None when there are no terms."""
+        if terms in self:
+            return self[terms]
+        question = Question(tuple(self._parse_term(term) for term in split_list(terms)))
+        if not question.terms:
+            return None
+        if question.name not in self:
+            self._insert(question.name, question)
+        return self[question.name]
+
+    def holds(self, name: str, phone: TaggedPhone, pad: str | None) -> bool:
+        """Whether one term's name is true of a phone."""
+        spelling = pad if phone is EDGE else phone.name
+        if name in self.phones_set:
+            return spelling in self.phones_set[name]
+        return spelling == name if name in self.phones else name in phone.tags
+
+    def answer(self, question: Question, context: Context, centre: int, pad: str | None = None) -> bool | None:
+        """None when the answer depends on a phone that the context does not reach."""
+        known = True
+        for offset, name in question.terms:
+            if not 0 <= centre + offset < len(context):
+                known = False
+            elif not self.holds(name, context[centre + offset], pad):
+                return False
+        return known or None
+
+    def rows(self) -> Iterable[Sequence[Nested]]:
+        return (question.fields for question in self.values())
+
+    def uses(self, other: NamedSet[Any], name: str) -> bool:
+        sets: list[NamedSet[Any]] = [self.phones_set, self.phones, self.tags]
+        meant = next((each for each in sets if name in each), None)
+        return other is meant and any(name == asked for question in self.values() for _, asked in question.terms)
+
+    def _add_row(self, fields: list[str]) -> None:
+        self.add(fields[0] if len(fields) == 1 and " " in fields[0] else join_list(fields))
+
+    def _parse_term(self, term: str) -> tuple[int, str]:
+        offset, _, name = term.partition("=")
+        if not name or not offset.removeprefix("+").removeprefix("-").isdecimal() or offset.startswith("+-"):
+            raise JanusError(f"{quoted(term)} is not a term of a question, such as 0=SIL or -1=VOWEL")
+        if abs(int(offset)) > MAX_OFFSET:
+            raise JanusError(f"{quoted(term)} looks further than the limit of {MAX_OFFSET} phones")
+        if name not in self.phones_set and name not in self.phones and name not in self.tags:
+            hint = did_you_mean(name, [*self.phones_set, *self.phones, *self.tags])
+            raise JanusError(f"question {term} asks for {quoted(name)}, which is not a set, a phone or a tag{hint}")
+        return int(offset), name

@@ -1,0 +1,254 @@
+"""Senones: what an HMM state emits with. Each is one distribution from every stream."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.rows import Indices
+from pyjanus.acoustic.trainable import TrainableSet
+from pyjanus.acoustic.tree import Tree
+from pyjanus.alignment.items import PathItems
+from pyjanus.features.evaluation import AnyRecord
+from pyjanus.features.feature_set import FeatureSet
+from pyjanus.lexicon.phones import Context, Phones, Tags
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import JanusError, check_index
+from pyjanus.objects.lists import Nested, split_list
+from pyjanus.objects.marks import Option, command
+from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
+
+
+class DistribStream(JanusObject):
+    """A set of distributions, with the tree that chooses among them."""
+
+    parts = ["distrib_set", "tree"]
+    weight = Option(1.0, "multiplies this stream's costs", low=0, high=1e6)
+
+    def __init__(self, distrib_set: DistribSet, tree: Tree) -> None:
+        if tree.model_set is not distrib_set:
+            raise JanusError(f"the models of {tree.title} are not those of {distrib_set.title}")
+        self.distrib_set, self.tree = distrib_set, tree
+
+    def summary(self) -> str:
+        return f"{self.distrib_set.title} chosen by {self.tree.title}, weight {self.weight:g}"
+
+
+class Senone(JanusObject):
+    """A distribution's name for each stream."""
+
+    def __init__(self, name: str, models: tuple[str, ...]) -> None:
+        self.name, self.models = name, models
+
+    def puts(self) -> list[Nested]:
+        """Return the name and the distributions."""
+        return [self.name, self.models]
+
+
+class SenoneSet(DescribedSet[Senone]):
+    """Senones. With one stream, senone i is distribution i; with several, they are made as HMMs need them."""
+
+    noun = "senone"
+    fields = ("name", "{one distribution for each stream}")
+    parts = ["stream", "phones", "tags", "feature_set"]
+    not_built = ["reset"]
+
+    score_fct = Option("base", "base sums a mixture's Gaussians; opt takes only the nearest", choices=("base", "opt"))
+
+    def __init__(
+        self, streams: Sequence[DistribStream], *, phones: Phones | None = None, tags: Tags | None = None
+    ) -> None:
+        """
+        phones: the phones that the streams' trees ask about; it is checked that they do
+        tags: likewise, their tags
+        """
+        self.stream = (streams,) if isinstance(streams, DistribStream) else tuple(streams)
+        if not self.stream:
+            raise JanusError("a SenoneSet needs at least one stream")
+        self.phones, self.tags = self.stream[0].tree.phones, self.stream[0].tree.tags
+        for stream in self.stream:
+            for given, own in ((phones, stream.tree.phones), (tags, stream.tree.tags)):
+                if given is not None and set(given) != set(own):
+                    raise JanusError(f"{stream.tree.title} uses the {own.noun}s of {own.title}, not of {given.title}")
+        self._revision: object = None
+        self._by_models: dict[tuple[str, ...], str] = {}
+        self._distributions: NDArray[np.int64] = np.zeros((len(self.stream), 0), np.int64)
+        super().__init__()
+
+    @property
+    def _items(self) -> dict[str, Senone]:
+        if self._revision is not Revision.current:
+            self._revision, self._distributions = Revision.current, self._distributions[:, :0]
+            if len(self.stream) == 1:
+                self._senones = {name: Senone(name, (name,)) for name in self.stream[0].distrib_set}
+                self._names = list(self._senones)
+                self._positions = {name: position for position, name in enumerate(self._names)}
+        return self._senones
+
+    @_items.setter
+    def _items(self, value: dict[str, Senone]) -> None:
+        self._senones = value
+
+    @property
+    def feature_set(self) -> FeatureSet:
+        """That of the first stream."""
+        return self.stream[0].distrib_set.codebook_set.feature_set
+
+    def index(self, name: str, *more: str) -> Any:
+        return super().index(name, *more) if len(self.stream) > 1 else self.stream[0].distrib_set.index(name, *more)
+
+    @command
+    def add(self, name: str, models: Sequence[str]) -> None:
+        """Add a senone: one distribution for each stream."""
+        if len(models) != len(self.stream):
+            raise JanusError(f"senone {name} has {len(models)} distributions for {len(self.stream)} streams")
+        for stream, model in zip(self.stream, models, strict=True):
+            stream.distrib_set.position(model)
+        if len(self.stream) > 1:
+            self._insert(name, Senone(name, tuple(models)))
+            self._by_models.setdefault(tuple(models), name)
+        elif name != models[0]:
+            raise JanusError(f"with one stream a senone has its distribution's name: {models[0]}, not {name}")
+
+    def delete(self, name: str) -> None:
+        """Refused: paths and HMMs hold senone indices. With one stream, delete the distribution."""
+        raise JanusError("senones cannot be deleted; with one stream, delete the distribution")
+
+    @command("get")
+    def index_for(self, root: str, phones: Sequence[str], left: int = 0, right: int = 0) -> int:
+        """Return the index of the senone for a root and a context, given as for a tree's trace."""
+        return self.senone_for(root, self.stream[0].tree.parse_context(phones, left, right), -left)
+
+    def senone_for(self, root: str, context: Context, centre: int) -> int:
+        models = tuple([stream.tree.model_for(root, context, centre) for stream in self.stream])
+        if len(models) > 1 and models not in self._by_models:
+            self.add("|".join(models), models)
+        return self.position(self._by_models.get(models, models[0]))
+
+    def distributions(self, stream: int, senones: NDArray[Any]) -> Indices:
+        """The senones' distribution indices in one stream."""
+        check_index(stream, len(self.stream), "stream")
+        count = len(self)
+        check_index(int(senones.max(initial=0)), count, "senone")
+        if len(self.stream) == 1:
+            return senones.astype(np.int64)
+        if self._distributions.shape[1] < count:
+            new = [self[index].models for index in range(self._distributions.shape[1], count)]
+            columns = [[each.distrib_set.position(models[i]) for models in new] for i, each in enumerate(self.stream)]
+            self._distributions = np.hstack([self._distributions, columns])
+        return self._distributions[stream, senones]
+
+    @command("setScoreFct", "setscoreFct")
+    def set_score_fct(self, name: Literal["base", "opt"]) -> None:
+        """Choose full mixtures (base) or the nearest Gaussian (opt), for scoring and for accumulating."""
+        self.score_fct = name
+
+    def eval(self, record: AnyRecord) -> None:
+        """Compute an utterance's features in every stream's feature set."""
+        feature_sets = [stream.distrib_set.codebook_set.feature_set for stream in self.stream]
+        for feature_set in {id(each): each for each in feature_sets}.values():
+            feature_set.eval(record)
+
+    def frame_n(self) -> int:
+        """The length of the current utterance."""
+        lengths = [stream.distrib_set.mixtures.frame_n() for stream in self.stream]
+        if min(lengths) != max(lengths):
+            raise JanusError(f"the streams' features differ in their number of frames: {lengths}")
+        return lengths[0]
+
+    def costs(self, senones: NDArray[Any], first: int = 0, stop: int | None = None) -> NDArray[np.float32]:
+        """Negative log densities of the current utterance's frames `first` to `stop`: (frames, senones)."""
+        frame_n = self.frame_n()
+        stop = frame_n if stop is None else stop
+        if not 0 <= first < stop <= frame_n:
+            raise JanusError(f"cannot score frames {first} to {stop - 1} of an utterance that has {frame_n}")
+        total = None
+        for index, stream in enumerate(self.stream):
+            distributions = self.distributions(index, senones)
+            costs = stream.distrib_set.mixtures.costs(distributions, first, stop, self.score_fct == "opt")
+            if stream.weight != 1:
+                costs *= np.float32(stream.weight)
+            total = costs if total is None else total + costs
+        assert total is not None
+        return total
+
+    @command
+    def score(self, senone: int | str, frame: int) -> float:
+        """Return the cost of one frame of the current utterance: the streams' weighted negative log densities."""
+        index = self.position(self[str(senone) if str(senone) in self else senone].name)
+        return float(self.costs(np.array([index]), frame, frame + 1)[0, 0])
+
+    @command
+    def accu(self, path: PathItems, *, factor: float = 1.0, from_: int | None = None, to: int | None = None) -> float:
+        """Accumulate the current utterance along a path, in every set that has accumulators. Return the frames' cost.
+
+        factor: multiplies every gamma
+        from_: the first frame to use
+        to: the last frame to use
+        """
+        self._trained_sets()
+        rows, senones, gammas = path.senone_entries(factor)
+        if from_ is not None or to is not None:
+            keep = (rows >= (from_ or 0)) & (rows <= (path.last_frame if to is None else to))
+            rows, senones, gammas = rows[keep], senones[keep], gammas[keep]
+        work = [(stream, self.distributions(index, senones)) for index, stream in enumerate(self.stream)]
+        for stream in self.stream:
+            for feature in stream.distrib_set.mixtures.features:
+                path.frames_of(stream.distrib_set.codebook_set.feature_set, feature)
+        return sum(
+            stream.weight * stream.distrib_set.mixtures.accumulate(rows, distributions, gammas, self.score_fct == "opt")
+            for stream, distributions in work
+        )
+
+    @command
+    def update(self) -> None:
+        """Update every stream's codebooks and distributions, where they have accumulators."""
+        for trainable in self._trained_sets():
+            trainable.check_has_data()
+        for trainable in self._trained_sets():
+            trainable.update()
+
+    @command
+    def create_accus(self) -> None:
+        """Create accumulators for every stream's codebooks and distributions."""
+        for trainable in self.accumulators():
+            trainable.create_accus()
+
+    @command
+    def clear_accus(self) -> None:
+        """Clear the accumulators of every stream's codebooks and distributions."""
+        for trainable in self._trained_sets():
+            trainable.clear_accus()
+
+    def accumulators(self) -> list[TrainableSet[Any]]:
+        sets: list[TrainableSet[Any]] = [stream.distrib_set.codebook_set for stream in self.stream]
+        sets += [stream.distrib_set for stream in self.stream]
+        return list({id(each): each for each in sets}.values())
+
+    def rows(self) -> Iterable[Sequence[Nested]]:
+        return (senone.puts() for senone in self.values())
+
+    def uses(self, other: NamedSet[Any], name: str) -> bool:
+        streams = [index for index, stream in enumerate(self.stream) if stream.distrib_set is other]
+        return any(models[index] == name for index in streams for models in self._by_models)
+
+    def _trained_sets(self) -> list[TrainableSet[Any]]:
+        sets = [trainable for trainable in self.accumulators() if trainable.has_accus]
+        if not sets:
+            raise JanusError("there are no accumulators; run createAccus on the codebooks and distributions first")
+        return sets
+
+    def _add_row(self, fields: list[str]) -> None:
+        self._expect_fields(fields)
+        self.add(fields[0], split_list(fields[1]))
+
+    def _remove(self, name: str) -> None:
+        if self._by_models.get(self[name].models) == name:
+            del self._by_models[self[name].models]
+        super()._remove(name)
+        self._revision = None
+
+    def _changed(self) -> None:
+        """A new senone changes no model that was derived before."""

@@ -1,0 +1,269 @@
+"""Decision trees that choose a distribution or a topology for a phone in its context."""
+
+import graphlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pyjanus.acoustic.questions import Question, QuestionSet
+from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags, parse_tagged_phone
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.errors import JanusError, check_index, did_you_mean, quoted
+from pyjanus.objects.lists import Nested
+from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
+
+NONE = "-"
+
+
+class TreeNode(JanusObject):
+    """A question with a successor for each answer, or a leaf with a model. "-" stands for none."""
+
+    def __init__(self, tree: "Tree", name: str, asks: Question | None, successors: Sequence[str], model: str) -> None:
+        self.tree, self.name, self.asks, self.successors, self._model = tree, name, asks, list(successors), model
+
+    @property
+    @option
+    def question(self) -> str:
+        """the question's terms"""
+        return self.asks.name if self.asks else ""
+
+    @question.setter
+    def question(self, value: str) -> None:
+        self.asks = self.tree.question_set.include(value)
+        Revision.advance()
+
+    @property
+    @option
+    def no(self) -> str:
+        """the successor when the answer is no"""
+        return self.successors[0]
+
+    @no.setter
+    def no(self, value: str) -> None:
+        self._link(0, value)
+
+    @property
+    @option
+    def yes(self) -> str:
+        """the successor when the answer is yes"""
+        return self.successors[1]
+
+    @yes.setter
+    def yes(self, value: str) -> None:
+        self._link(1, value)
+
+    @property
+    @option
+    def undef(self) -> str:
+        """the successor when the context is too short to tell"""
+        return self.successors[2]
+
+    @undef.setter
+    def undef(self, value: str) -> None:
+        self._link(2, value)
+
+    @property
+    @option
+    def model(self) -> str:
+        """the model of a descent that ends here"""
+        return self._model
+
+    @model.setter
+    def model(self, value: str) -> None:
+        self._model = value if value == NONE else self.tree.model_set[value].name
+        Revision.advance()
+
+    @property
+    @option
+    def name_(self) -> str:
+        """the node's name"""
+        return self.name
+
+    def puts(self) -> list[Nested]:
+        """Return the node's line of the description."""
+        return [self.name, self.asks.fields if self.asks else "", *self.successors, self.model]
+
+    def summary(self) -> str:
+        return f"asks {self.question}" if self.asks else f"model {self.model}"
+
+    def _link(self, answer: int, successor: str) -> None:
+        if successor != NONE and self.name in self.tree.below(self.tree[successor].name):
+            raise JanusError(f"{successor} leads to {self.name}, so the tree would have a cycle")
+        self.successors[answer] = successor
+        Revision.advance()
+
+
+class Tree(DescribedSet[TreeNode]):
+    """A decision tree over phonetic contexts, whose models are those of a DistribSet or a TopoSet."""
+
+    noun = "node"
+    fields = ("node", "question", "no", "yes", "don't know", "model")
+    parts = ["phones", "phones_set", "tags", "model_set", "question_set"]
+    not_built = [".ptreeSet"]
+
+    def __init__(self, phones: Phones, phones_set: PhonesSet, tags: Tags, model_set: DescribedSet[Any]) -> None:
+        """model_set: a DistribSet or a TopoSet"""
+        super().__init__()
+        if not getattr(model_set, "holds_models", False):
+            raise JanusError(f"a tree's models come from a DistribSet or a TopoSet, not a {type(model_set).__name__}")
+        self.phones, self.phones_set, self.tags, self.model_set = phones, phones_set, tags, model_set
+        self.question_set = QuestionSet(phones, phones_set, tags)
+        self.pad: str | None = None
+        self._revision: object = None
+        self._shortcuts: dict[tuple[str, TaggedPhone], str] = {}
+
+    @property
+    @option
+    def pad_phone(self) -> int:
+        """index of the phone that contexts have past the utterance's edge; -1 until it is set"""
+        return -1 if self.pad is None else self.phones.index(self.pad)
+
+    @pad_phone.setter
+    def pad_phone(self, value: int) -> None:
+        self.pad = self.phones.names[check_index(value, len(self.phones), "phone")]
+        self._changed()
+
+    @property
+    def context(self) -> tuple[int, int]:
+        """How many phones to the left and to the right the questions look at."""
+        offsets = [0, *(offset for node in self._items.values() if node.asks for offset, _ in node.asks.terms)]
+        return -min(offsets), max(offsets)
+
+    @command
+    def add(self, node: str, question: str, no: str, yes: str, undef: str, model: str) -> None:
+        """Add a node. "-" stands for no successor or no model; successors may be added later."""
+        if node == NONE:
+            raise JanusError(f'"{NONE}" cannot name a node')
+        if model != NONE:
+            self.model_set.position(model)
+        with self.question_set.all_or_nothing():
+            self._insert(node, TreeNode(self, node, self.question_set.include(question), (no, yes, undef), model))
+
+    @command
+    def hook(self, root: str, question: str, model: str) -> None:
+        """Chain a node hook-MODEL onto the last no-branch under the root, with the leaf MODEL as its yes-successor."""
+        hook = f"hook-{model}"
+        with self.all_or_nothing():
+            self.add(hook, question, NONE, model, NONE, NONE)
+            self.add(model, "", NONE, NONE, NONE, model)
+            if root not in self:
+                self.add(root, "", NONE, NONE, NONE, NONE)
+            last = self[root]
+            for _ in self:
+                if last.no == NONE:
+                    break
+                last = self[last.no]
+            if last.no != NONE or last.model != NONE:
+                raise JanusError(f"the no-branch under {root} has no open end: it reaches {last.name}")
+        last.successors = [hook, last.yes, last.undef] if last.asks else [hook] * 3
+        self._changed()
+
+    @command("trace", "get")
+    def trace(self, node: str, phones: Sequence[str], left: int = 0, right: int = 0) -> str:
+        """Return the model that a descent from the node ends in.
+
+        phones: the context, a list of phones with or without tags
+        left: the offset of its first phone: 0 or negative
+        right: the offset of its last phone
+        """
+        return self.model_for(node, self.parse_context(phones, left, right), -left)
+
+    @command
+    def route(self, node: str, phones: Sequence[str], left: int = 0, right: int = 0) -> list[str]:
+        """Return the nodes that trace visits."""
+        return [each.name for each in self._descend(node, self.parse_context(phones, left, right), -left)]
+
+    def parse_context(self, phones: Sequence[str], left: int, right: int) -> Context:
+        if left > 0 or right < 0 or len(phones) != right - left + 1:
+            raise JanusError(f"a context from {left} to {right} must include offset 0 and have a phone for each offset")
+        try:
+            return tuple(parse_tagged_phone(phone, self.phones, self.tags) for phone in phones)
+        except JanusError as error:
+            raise JanusError(f"the context {error}") from None
+
+    def model_for(self, root: str, context: Context, centre: int) -> str:
+        """The model for `context[centre]`."""
+        return self.leaf_for(root, context, centre).model
+
+    def leaf_for(self, root: str, context: Context, centre: int) -> TreeNode:
+        *_, last = self._descend(self._past_centre_questions(root, context[centre]), context, centre)
+        if last.model == NONE:
+            around = f" in {' '.join(map(repr, context))}" if len(context) > 1 else ""
+            raise JanusError(
+                f"{self.title} has no model for phone {context[centre]}{around}: from {root} it ends at {last.name}"
+            )
+        return last
+
+    def below(self, root: str) -> set[str]:
+        """The names of a node and of all that it leads to."""
+        found, waiting = set(), [root]
+        while waiting:
+            name = waiting.pop()
+            if name not in found and name in self:
+                found.add(name)
+                waiting += self[name].successors
+        return found
+
+    def read(self, file: FilePath) -> None:
+        with self.question_set.all_or_nothing():
+            super().read(file)
+
+    def rows(self) -> Iterable[Sequence[Nested]]:
+        return (node.puts() for node in self._items.values())
+
+    def uses(self, other: NamedSet[Any], name: str) -> bool:
+        nodes = self._items.values()
+        if other is self.model_set:
+            return any(node.model == name for node in nodes)
+        if other is self.question_set:
+            return any(node.question == name for node in nodes)
+        if other is self:
+            return any(name in node.successors for node in nodes)
+        return other is self.phones and name == self.pad
+
+    def _add_row(self, fields: list[str]) -> None:
+        self._expect_fields(fields)
+        self.add(*fields)
+
+    def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
+        for name, line in lines.items():
+            for successor in self[name].successors:
+                if successor == NONE or successor in self:
+                    continue
+                if successor not in self.model_set:
+                    hint = did_you_mean(successor, self)
+                    raise JanusError(
+                        f"{file}:{line}: successor {quoted(successor)} is neither a node nor a model{hint}"
+                    )
+                self.add(successor, "", NONE, NONE, NONE, successor)
+        try:
+            graphlib.TopologicalSorter({name: node.successors for name, node in self._items.items()}).prepare()
+        except graphlib.CycleError as error:
+            cycle = error.args[1][::-1]
+            line = max(lines.get(name, 0) for name in cycle)
+            raise JanusError(f"{file}:{line}: the tree has a cycle: {quoted(' -> '.join(cycle), 200)}") from None
+
+    def _descend(self, root: str, context: Context, centre: int) -> Iterator[TreeNode]:
+        node = self[root]
+        for _ in range(len(self)):
+            yield node
+            if node.asks is None:
+                successor = next((name for name in node.successors if name != NONE), NONE)
+            else:
+                answer = self.question_set.answer(node.asks, context, centre, self.pad)
+                successor = node.successors[2 if answer is None else answer]
+            if successor == NONE:
+                return
+            node = self[successor]
+        raise JanusError(f"{self.title} has a cycle through node {node.name}")
+
+    def _past_centre_questions(self, root: str, phone: TaggedPhone) -> str:
+        """The first node that needs more than the phone itself. The way there is long, and the same in any context."""
+        if self._revision is not Revision.current:
+            self._revision, self._shortcuts = Revision.current, {}
+        if (root, phone) not in self._shortcuts:
+            for node in self._descend(root, (phone,), 0):
+                if node.asks and any(offset for offset, _ in node.asks.terms):
+                    break
+            self._shortcuts[root, phone] = node.name
+        return self._shortcuts[root, phone]

@@ -1,0 +1,338 @@
+"""The Path object: filled by hand, from label files, or by aligning an HMM."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.senones import SenoneSet
+from pyjanus.alignment.graph import StateGraph
+from pyjanus.alignment.hmm import HMM
+from pyjanus.alignment.items import PathItems
+from pyjanus.alignment.label_files import Labels, load_labels, save_labels
+from pyjanus.alignment.search import Aligned, align, spread_evenly
+from pyjanus.alignment.timed import Alignment, Level, Segment
+from pyjanus.corpus.labels import LabelFormat, read_frame_labels
+from pyjanus.features.evaluation import AnyRecord
+from pyjanus.features.feature_set import FeatureSet
+from pyjanus.lexicon.dictionary import base_spelling
+from pyjanus.objects.errors import JanusError, check_index
+from pyjanus.objects.marks import FilePath, command, option
+
+BEAM = 400.0
+
+
+class Path(PathItems):
+    """Says which models each frame of an utterance belongs to."""
+
+    not_built = [
+        *("labels", "lscore", "stateMatrix", "senoneMatrix", "phoneMatrix", "wordMatrix"),
+        *("-skip", "-label", "-bpMod", "-bpMul"),
+    ]
+
+    def start_frames(self, first: int, count: int, *, whole: bool = False) -> None:
+        super().start_frames(first, count, whole=whole)
+        self.graph: StateGraph | None = None
+        """The HMM's states as they were when the path was made from it."""
+        self._models: Any = None
+        """The set whose indices the items hold."""
+        self._score = self._beam = 0.0
+        self._timing = 0.0, 0.01
+
+    @property
+    @option
+    def score(self) -> float:
+        """the alignment's cost: its negative log probability"""
+        return self._score
+
+    @command
+    def make(self, senone_set: SenoneSet, *, from_: int = 0, to: int = -1) -> None:
+        """Start again with empty frames.
+
+        from_: the feature's frame that becomes itemList(0)
+        to: the last frame, which is included
+        """
+        if from_ < 0 or to < from_ - 1:
+            raise JanusError(f"frames {from_} to {to} are not a range")
+        self.start_frames(from_, to - from_ + 1)
+        self._models = senone_set
+
+    @command
+    def reset(self) -> None:
+        """Remove every frame."""
+        self.start_frames(0, 0)
+
+    @command
+    def read_labels(
+        self,
+        file: FilePath,
+        distrib_set: DistribSet,
+        *,
+        format: LabelFormat | None = None,
+        key: str | None = None,
+        tier: str | None = None,
+        feature: str | None = None,
+    ) -> None:
+        """Fill the path with distribution indices from a label file, for the utterance that was last evaluated.
+
+        format: by default the one that the file's name shows, or else janus: lines of frame number and model
+        key: the utterance or recording in an MLF or CTM file that has several
+        tier: a TextGrid's tier
+        feature: the feature whose frames are labelled; by default that of the distributions' codebooks
+        """
+        self.load_failed = True
+        feature_set = distrib_set.codebook_set.feature_set
+        frames = feature_set[feature or distrib_set.mixtures.feature]
+        labelled, models = read_frame_labels(
+            file,
+            distrib_set.positions,
+            len(frames.frames),
+            start=frames.start,
+            shift=frames.shift / 1000,
+            sampling_rate=1000 * frames.sampling_rate,
+            format=format,
+            key=key,
+            tier=tier,
+        )
+        self.start_frames(0, len(frames), whole=True)
+        self.fill(labelled, {"senone": models})
+        self._models, self.utterance = distrib_set, feature_set.utterance
+        self._timing = frames.start, frames.shift / 1000
+
+    @command
+    def viterbi(
+        self,
+        hmm: HMM,
+        *,
+        eval: AnyRecord | None = None,
+        from_: int = 0,
+        to: int = -1,
+        beam: float = BEAM,
+        top_n: int = 0,
+    ) -> float:
+        """Find the best state for each frame, and return the cost. After an error the path is empty.
+
+        eval: the utterance's record; without it the current features are aligned
+        to: the last frame, which is included; -1 is the utterance's last
+        beam: drop states that cost this much more than the frame's best; if that loses the way, it is widened
+        top_n: keep at most so many states in a frame; 0 is no limit
+        """
+        return self._search(hmm, eval, from_, to, beam, top_n, 0)
+
+    @command
+    def fwd_bwd(
+        self,
+        hmm: HMM,
+        *,
+        eval: AnyRecord | None = None,
+        from_: int = 0,
+        to: int = -1,
+        beam: float = BEAM,
+        top_n: int = 0,
+        width: int = 100,
+    ) -> float:
+        """Weight every state in each frame by its probability, and return the cost of all paths together.
+
+        The other flags are as for viterbi.
+
+        width: keep at most so many items in a frame
+        """
+        if width < 1:
+            raise JanusError(f"-width must be at least 1, not {width}")
+        return self._search(hmm, eval, from_, to, beam, top_n, width)
+
+    @command
+    def flat_start(self, hmm: HMM, *, eval: AnyRecord | None = None) -> None:
+        """Divide the frames evenly among the transcript's states. It needs no trained models."""
+        self._align(hmm, eval, 0, -1, lambda graph, count: Aligned(0.0, 0.0, None, spread_evenly(graph, count), {}))
+
+    @command
+    def bsave(self, file: FilePath) -> None:
+        """Save an alignment as binary labels."""
+        graph, states = self.states()
+        rows, table = self.used_rows(), self.table
+        facts = {"utterance": self.utterance, "first": self.first_frame, "count": self.frame_count, "whole": self.whole}
+        facts |= {"score": self._score, "timing": self._timing}
+        labels = Labels(facts, table["frame"][rows], states, table["gamma"][rows])
+        if len(states) == self.frame_count and not self.unlabelled_n and (table["gamma"][rows] == 1).all():
+            labels = labels._replace(frames=None, gammas=None)
+        save_labels(file, labels, graph)
+
+    @command
+    def bload(self, file: FilePath, *, hmm: HMM) -> None:
+        """Load binary labels.
+
+        hmm: made from the same transcript and pronunciations; its trees may be other ones
+        """
+        self.load_failed = True
+        graph = hmm.graph
+        facts, frames, states, gammas = load_labels(file, graph)
+        aligned = Aligned(facts["score"], 0.0, frames, states, {} if gammas is None else {"gamma": gammas})
+        self._take(graph, aligned, facts["first"], facts["count"], facts["whole"])
+        self.utterance, self._timing = facts["utterance"], tuple(facts["timing"])
+
+    @command
+    def map(self, hmm: HMM, *, senone_set: SenoneSet | None = None, stream: int = 0, codebook_x: bool = False) -> None:
+        """Replace each senone index by that of its distribution in one stream.
+
+        senone_set: the HMM's senone set; it is checked that it is
+        codebook_x: give the codebook's index instead
+        """
+        graph, states = self.states(hmm)
+        if senone_set is not None and senone_set is not graph.senone_set:
+            raise JanusError(
+                f"the path's senones are not those of {senone_set.title}; load it with an HMM over that set"
+            )
+        senone_set = graph.senone_set
+        indices = senone_set.distributions(stream, graph.senones)
+        self._models = distrib_set = senone_set.stream[stream].distrib_set
+        if codebook_x:
+            indices, self._models = distrib_set.mixtures.codebook_of[indices], distrib_set.codebook_set
+        self.table["senone"][self.used_rows()] = indices[states]
+        self.needs_map, self.senones_replaced = False, codebook_x or len(senone_set.stream) > 1
+
+    @command
+    def words(self, hmm: HMM | None = None) -> list[tuple[str, int, int]]:
+        """Return {word firstFrame lastFrame} for each word as it was spoken, optional ones and variants included."""
+        return [segment[:3] for segment in self.segments("word", hmm)]
+
+    @command
+    def phones(self, hmm: HMM | None = None) -> list[tuple[str, int, int]]:
+        """Return {phone firstFrame lastFrame} for each phone."""
+        return [segment[:3] for segment in self.segments("phone", hmm)]
+
+    def segments(self, level: Literal["word", "phone", "model"], hmm: HMM | None = None) -> list[Segment]:
+        """Runs of frames whose heaviest item has the same word, phone or model."""
+        rows = np.arange(len(self.table))[self.used_rows()]
+        if not len(rows):
+            return []
+        order = np.lexsort((-self.table["gamma"][rows], self.table["frame"][rows]))
+        frames, heaviest = np.unique(self.table["frame"][rows[order]], return_index=True)
+        describe, keys = self._naming(level, hmm)
+        keys = keys[order[heaviest]]
+        firsts = np.flatnonzero((np.diff(keys, prepend=-1) != 0) | (np.diff(frames, prepend=-2) != 1))
+        lasts = np.append(firsts[1:], len(frames)) - 1
+        start, shift = self._timing
+        segments = []
+        for key, (first, last) in zip(
+            keys[firsts].tolist(), (frames[[firsts, lasts]].T + self.first_frame).tolist(), strict=True
+        ):
+            name, optional = describe(key)
+            segments.append(
+                Segment(
+                    name, first, last, round(start + first * shift, 7), round(start + (last + 1) * shift, 7), optional
+                )
+            )
+        return segments
+
+    def alignment(self) -> Alignment:
+        """The words and phones, in seconds of the recording."""
+        self.states()
+        words = [word._replace(name=base_spelling(word.name)) for word in self.segments("word")]
+        return Alignment(self.utterance, words, self.segments("phone"), self._score)
+
+    @command("writeTextGrid")
+    def write_textgrid(self, file: FilePath) -> None:
+        """Write the words and phones as a Praat TextGrid, in the recording's own time."""
+        self.alignment().write_textgrid(file)
+
+    @command("writeCTM")
+    def write_ctm(self, file: FilePath, *, level: Level = "word", id: str | None = None) -> None:
+        """Write the words or the phones as CTM, in the recording's own time.
+
+        id: the first field of each line; by default the record's utt
+        """
+        alignment = self.alignment()
+        alignment.utterance = id or alignment.utterance
+        alignment.write_ctm(file, level)
+
+    @command
+    def show(self, feature_set: FeatureSet, feature: str, *, file: FilePath | None = None) -> None:
+        """Draw the path over a feature, in a window or to a picture."""
+        from pyjanus import plots
+
+        plots.show_path(self, feature_set, feature, file)
+
+    def puts(self) -> list[Any]:
+        """Return the name, useN, first and last frame and score, then {logscale beam best itemN item ...} a frame."""
+        listed: list[Any] = [self.name, 1, self.first_frame, self.last_frame, f"{self._score:+e}"]
+        for item_list in self.item_list:
+            best = min((item.alpha for item in item_list.item), default=0.0)
+            listed.append([*(f"{number:+e}" for number in (0, self._beam, best)), item_list.item_n, *item_list.puts()])
+        return listed
+
+    def summary(self) -> str:
+        return f"{self.frame_count} frames" + (f" of {self.utterance}" if self.utterance else "")
+
+    def _search(
+        self, hmm: HMM, record: AnyRecord | None, first: int, last: int, beam: float, top_n: int, width: int
+    ) -> float:
+        def search(graph: StateGraph, count: int) -> Aligned:
+            def costs(senones: NDArray[Any], start: int, stop: int) -> NDArray[np.float32]:
+                return graph.senone_set.costs(senones, first + start, first + stop)
+
+            if not beam > 0 or top_n < 0:
+                raise JanusError("-beam must be positive, and -topN not negative")
+            return align(graph, costs, count, beam=beam, top_n=top_n, width=width)
+
+        self._align(hmm, record, first, last, search)
+        return self._score
+
+    def _align(
+        self, hmm: HMM, record: AnyRecord | None, first: int, last: int, find: Callable[[StateGraph, int], Aligned]
+    ) -> None:
+        senone_set = hmm.amodel_set.senone_set
+        try:
+            if record is not None:
+                senone_set.eval(record)
+            feature_set, frame_n = senone_set.feature_set, senone_set.frame_n()
+            try:
+                graph, stop = hmm.graph, frame_n if last == -1 else last + 1
+                if not 0 <= first < stop <= frame_n:
+                    raise JanusError(f"frames {first} to {stop - 1} are not a range within its {frame_n}")
+                aligned = find(graph, stop - first)
+            except JanusError as error:
+                raise JanusError(f"cannot align {feature_set.utterance or 'the utterance'}: {error}") from None
+        except BaseException:
+            self.reset()
+            raise
+        self._take(graph, aligned, first, stop - first, stop - first == frame_n)
+        feature = feature_set[senone_set.stream[0].distrib_set.mixtures.feature]
+        self.utterance, self._timing = feature_set.utterance, (feature.start, feature.shift / 1000)
+
+    def _take(self, graph: StateGraph, aligned: Aligned, first: int, count: int, whole: bool) -> None:
+        self.start_frames(first, count, whole=whole)
+        self.fill(aligned.frames, graph.columns(aligned.states) | aligned.columns)
+        self.graph, self._models, self._score, self._beam = graph, graph.senone_set, aligned.score, aligned.beam
+        self.needs_map = len(graph.senone_set.stream) > 1
+
+    def states(self, hmm: HMM | None = None) -> tuple[StateGraph, NDArray[np.int32]]:
+        """The graph, and the state of each item."""
+        if not self.frame_count:
+            raise JanusError("the path is empty; align the utterance or load its labels first")
+        states = self.table["state"][self.used_rows()]
+        graph = self.graph or (hmm.graph if hmm else None)
+        if graph is None or not len(states) or states.min() < 0:
+            raise JanusError("the path has no HMM states: it does not come from viterbi, fwdBwd, flatStart or bload")
+        if hmm and hmm.graph.phone_graph.transcript != graph.phone_graph.transcript:
+            raise JanusError(f"{hmm.name or 'the HMM'} has been made for another transcript than the path's")
+        check_index(int(states.max()), len(graph.senones), "state")
+        return graph, states
+
+    def _naming(self, level: str, hmm: HMM | None) -> tuple[Callable[[int], tuple[str, bool]], NDArray[Any]]:
+        """A key for each item, and what gives a key's name and whether it is optional."""
+        if level == "model":
+            names: Sequence[str] = self._models.names
+            return lambda key: (names[key] if 0 <= key < len(names) else str(key), False), self.table["senone"][
+                self.used_rows()
+            ]
+        graph, states = self.states(hmm)
+        layout = graph.phone_graph
+        if level == "word":
+            return lambda key: (layout.words[key].name, not layout.words[key].slot % 2), graph.word_of_state[states]
+        return lambda key: (
+            layout.phones[key].name,
+            not layout.words[layout.word_of[key]].slot % 2,
+        ), graph.phone_of_state[states]

@@ -1,0 +1,90 @@
+"""Aligning frames with a state graph. It sees the models only as a function from senones and frames to costs."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.alignment.graph import StateGraph
+from pyjanus.objects.errors import JanusError
+
+Costs = Callable[[NDArray[Any], int, int], NDArray[np.float32]]
+"""(senones, first frame, stop) to a (frames, senones) matrix."""
+
+BLOCK_FRAMES = 1024
+MAX_CELLS = 36_000_000
+"""Frames times states in the trellis, at 12 bytes each. A longer utterance keeps a narrower window of states."""
+MAX_ITEMS = 2_000_000
+MIN_WINDOW = 200
+MAX_FRAMES = 2_000_000
+RETRY_FACTOR = 5
+
+
+class Aligned(NamedTuple):
+    score: float
+    beam: float
+    frames: NDArray[Any] | None
+    """The frame of each item; None when each frame has one."""
+    states: NDArray[Any]
+    columns: dict[str, NDArray[Any]]
+
+
+def align(graph: StateGraph, costs: Costs, frame_n: int, *, beam: float, top_n: int = 0, width: int = 0) -> Aligned:
+    """Viterbi or, with a `width` (the most items that a frame keeps), forward-backward.
+
+    When pruning leaves no path to the end it tries again with a wider beam, and last with none.
+    """
+    from pyjanus.alignment import kernels
+
+    arcs = graph.arcs
+    needed = int(arcs.frames_to_end[arcs.initial].min())
+    if frame_n < needed:
+        raise JanusError(f"its transcript needs at least {needed} frames, but there are only {frame_n}")
+    if frame_n > MAX_FRAMES:
+        raise JanusError(f"it has {frame_n:,} frames; the limit is {MAX_FRAMES:,}")
+    senones, column_of = kernels.distinct(graph.senones)
+    window = min(len(graph.senones), max(MIN_WINDOW, MAX_CELLS // frame_n))
+    lows, cells = np.empty(frame_n, np.int32), np.zeros(frame_n + 1, np.int64)
+    # Pages of these two that the beam never reaches take no memory.
+    alphas, emitted = np.empty(frame_n * window), np.empty(frame_n * window, np.float32)
+    trellis, plain_arcs = (lows, cells, alphas, emitted), (*arcs,)
+    whole = costs(senones, 0, frame_n) if frame_n <= BLOCK_FRAMES else None
+    attempts = [(beam, top_n), (beam * RETRY_FACTOR, top_n * RETRY_FACTOR)] if beam < math.inf or top_n else []
+    for attempt, (beam, top_n) in enumerate([*attempts, (math.inf, 0)]):
+        pruning = float(beam), top_n, window, attempt == len(attempts)
+        for first in range(0, frame_n, BLOCK_FRAMES):
+            block = costs(senones, first, min(first + BLOCK_FRAMES, frame_n)) if whole is None else whole
+            if not kernels.forward(plain_arcs, block, column_of, first, width > 0, *pruning, trellis):
+                break
+        else:
+            frames, columns = None, {}
+            if width:
+                most = max(1, min(width, MAX_ITEMS // frame_n))
+                score, *items = kernels.backward(plain_arcs, trellis, most)
+                frames, states, chosen, columns["beta"], columns["gamma"] = (column[::-1] for column in items)
+            else:
+                score, states, chosen = kernels.trace_back(plain_arcs, trellis)
+            if score < math.inf:
+                return Aligned(
+                    score, beam, frames, states, columns | {"alpha": alphas[chosen], "cost": emitted[chosen]}
+                )
+    raise JanusError(f"no path through its transcript has exactly {frame_n} frames; do the states have self-loops?")
+
+
+def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:
+    """A state for each frame: each word's first variant, and the optional word at both ends if it fits."""
+    phones = graph.phone_graph
+    ends = (0, 2 * len(phones.transcript))
+    first_variants: dict[int, int] = {}
+    for index, word in enumerate(phones.words):
+        first_variants.setdefault(word.slot, index)
+    for optional in (ends, ()) if phones.transcript else (ends,):
+        words = {index for slot, index in first_variants.items() if slot % 2 or slot in optional}
+        route = [phone for phone, word in enumerate(phones.word_of) if word in words]
+        bounds = graph.first_state.tolist()
+        states = [state for node in graph.nodes_along(route) for state in range(bounds[node], bounds[node + 1])]
+        if len(states) <= frame_n:
+            return np.array(states)[np.arange(frame_n) * len(states) // frame_n]
+    raise JanusError(f"its transcript has {len(states)} states, but there are only {frame_n} frames")

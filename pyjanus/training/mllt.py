@@ -1,0 +1,169 @@
+"""A semi-tied covariance (MLLT) transform: the rotation of a feature under which diagonal Gaussians fit best."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.acoustic.senones import SenoneSet
+from pyjanus.alignment.path import Path
+from pyjanus.files.stored import StoredFormat
+from pyjanus.matrices.arrays import shape_text
+from pyjanus.matrices.matrix import DMatrix, Matrix
+from pyjanus.objects.base import Accumulator, JanusObject
+from pyjanus.objects.errors import JanusError, check_index
+from pyjanus.objects.marks import FilePath, command, option
+
+Floats = NDArray[np.float64]
+
+MLLT_FORMAT = StoredFormat("MLLT statistics")
+MAX_DIM = 256
+
+
+class Scatters(NamedTuple):
+    weight: float
+    packed: Floats
+    """Row i is the upper triangle of the sum of (x - mean)(x - mean)' / variance[i]."""
+
+
+def weighted_scatters(residuals: Floats, precisions: Floats) -> Floats:
+    """`Scatters.packed` for (frames, dim) arrays."""
+    dim = residuals.shape[1]
+    packed = np.zeros((dim, dim * (dim + 1) // 2))
+    for first in range(0, len(residuals), 128):  # so that the products stay in the cache
+        columns = np.ascontiguousarray(residuals[first : first + 128].T)
+        products = np.empty((packed.shape[1], columns.shape[1]))
+        end = 0
+        for row in range(dim):
+            start, end = end, end + dim - row
+            np.multiply(columns[row], columns[row:], out=products[start:end])
+        packed += (products @ precisions[first : first + 128]).T
+    return packed
+
+
+def estimate(statistics: Scatters, iterations: int) -> tuple[Floats, float]:
+    """Maximise log |det A| - sum_i a_i G_i a_i' / 2 a row at a time. Returns A and the gain for each frame."""
+    dim = len(statistics.packed)
+    scatters = np.zeros((dim, dim, dim))
+    upper = np.triu_indices(dim)
+    scatters[:, upper[0], upper[1]] = scatters[:, upper[1], upper[0]] = statistics.packed / statistics.weight
+    deviations = np.sqrt(np.maximum(np.diag(scatters[0]), 1e-300))
+    if np.linalg.eigvalsh(scatters[0] / np.outer(deviations, deviations))[0] < 1e-10:
+        raise JanusError("the scatter is singular: there are too few frames, or a coefficient is constant or repeated")
+    inverses = np.linalg.inv(scatters)
+
+    def objective(matrix: Floats) -> float:
+        return float(np.linalg.slogdet(matrix)[1] - 0.5 * np.einsum("ij,ijk,ik->", matrix, scatters, matrix))
+
+    transform = np.eye(dim)
+    for _ in range(iterations):
+        inverse = np.linalg.inv(transform)
+        for row in range(dim):
+            cofactors = inverse[:, row].copy()
+            direction = inverses[row] @ cofactors
+            change = direction / np.sqrt(direction @ cofactors) - transform[row]
+            transform[row] += change
+            inverse -= np.outer(cofactors, change @ inverse) / (1 + change @ cofactors)
+    return transform, objective(transform) - objective(np.eye(dim))
+
+
+class MLLT(JanusObject, Accumulator):
+    """Estimates a semi-tied covariance transform for one stream. Each frame counts for its likeliest Gaussian."""
+
+    parts = ["matrix"]
+
+    def __init__(self, senone_set: SenoneSet, *, stream: int = 0) -> None:
+        self.senone_set, self.stream = senone_set, check_index(stream, len(senone_set.stream), "stream")
+        self.matrix = DMatrix()
+        self._statistics: Scatters | None = None
+        self._unapplied = False
+
+    @property
+    @option
+    def count(self) -> float:
+        """total weight of the accumulated frames"""
+        return self._statistics.weight if self._statistics else 0.0
+
+    @command
+    def accu(self, path: Path, *, factor: float = 1.0) -> None:
+        """Accumulate the current utterance along a path.
+
+        factor: multiplies every gamma
+        """
+        distrib_set = self.senone_set.stream[self.stream].distrib_set
+        feature, dim = self._feature()
+        frames = path.frames_of(distrib_set.codebook_set.feature_set, feature)
+        rows, senones, gammas = path.senone_entries(factor)
+        gaussians = distrib_set.mixtures.likeliest_gaussians(rows, self.senone_set.distributions(self.stream, senones))
+        table = distrib_set.codebook_set.table
+        residuals = np.subtract(frames[rows], table["means"][gaussians, :dim], dtype=np.float64)
+        precisions = table["precisions"][gaussians, :dim] * gammas[:, None]
+        self.add_statistics(Scatters(float(gammas.sum()), weighted_scatters(residuals, precisions)))
+
+    @command
+    def update(self, *, iter: int = 100) -> float:
+        """Compute .matrix, and return its gain in log likelihood for each frame."""
+        if self._statistics is None or not self.count:
+            raise JanusError("there is no data: run accu first")
+        transform, gain = estimate(self._statistics, iter)
+        self.matrix.assign(transform)
+        self._unapplied = True
+        return gain
+
+    @command
+    def apply(self, projection: Matrix) -> None:
+        """Rotate the codebooks' means, and the matrix that makes their feature, by .matrix. Clears the statistics.
+
+        The variances follow at the next update of the codebooks, whose accumulators are cleared too.
+
+        projection: the matrix of the description's last matmul, with a row for each coefficient
+        """
+        if not self._unapplied:
+            raise JanusError("there is no new transform to apply: run update first")
+        if projection.m != self.matrix.m:
+            raise JanusError(f"the projection is {shape_text(projection.shape)}; it must have {self.matrix.m} rows")
+        codebook_set = self.senone_set.stream[self.stream].distrib_set.codebook_set
+        means = codebook_set.table["means"][:, : self._feature()[1]]
+        projection.assign(self.matrix.array @ projection.array)
+        means[:] = means @ self.matrix.array.T
+        if codebook_set.has_accus:
+            codebook_set.clear_accus()
+        self._statistics, self._unapplied = None, False
+
+    @command("clear", "clearAccus")
+    def clear(self) -> None:
+        """Forget what has been accumulated."""
+        self._statistics = None
+
+    @command
+    def save_accus(self, file: FilePath) -> None:
+        """Save the statistics."""
+        MLLT_FORMAT.save(file, {"weight": self.count}, {"packed": self._statistics.packed} if self._statistics else {})
+
+    @command
+    def load_accus(self, file: FilePath) -> None:
+        """Add saved statistics."""
+        facts, arrays = MLLT_FORMAT.load(file)
+        if arrays:
+            if len(arrays["packed"]) != self._feature()[1]:
+                raise JanusError(
+                    f"{file}: the statistics have {len(arrays['packed'])} coefficients, not {self._feature()[1]}"
+                )
+            self.add_statistics(Scatters(facts["weight"], arrays["packed"]))
+
+    def take_statistics(self) -> Scatters | None:
+        taken, self._statistics = self._statistics, None
+        return taken
+
+    def add_statistics(self, statistics: Scatters) -> None:
+        weight, packed = self._statistics or (0.0, 0.0)
+        self._statistics = Scatters(weight + statistics.weight, packed + statistics.packed)
+
+    def summary(self) -> str:
+        return f"{self.count:g} frames"
+
+    def _feature(self) -> tuple[str, int]:
+        groups = self.senone_set.stream[self.stream].distrib_set.codebook_set.groups
+        if len(groups) != 1 or next(iter(groups))[1] > MAX_DIM:
+            raise JanusError(f"MLLT needs codebooks that all model one feature, of at most {MAX_DIM} coefficients")
+        return next(iter(groups))

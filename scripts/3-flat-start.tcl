@@ -1,0 +1,14 @@
+# Starts the models from transcripts alone: even alignments first, then Viterbi. Saves exp/flat-start.
+source [file join [file dirname [info script]] startup.tcl]
+
+puts "flat start"
+storeCepstrumMatrices
+setFrontEnd $cepstra $meanRemoval $deltas
+findSpeakerMeans $trainIDs
+newModels 1
+
+set some [sample 60000]
+trainPass flat $some
+train [lrepeat 4 viterbi] $some 0
+train [lrepeat 7 viterbi] $some [expr {3 * [cbs configure -gaussianN]}]
+system save flat-start

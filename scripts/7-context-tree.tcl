@@ -1,0 +1,26 @@
+# Grows a triphone tree along exp/labels and trains its models. Saves exp/triphones, and new labels.
+source [file join [file dirname [info script]] startup.tcl]
+
+puts "context tree"
+loadSystem viterbi
+findSpeakerMeans $trainIDs
+dict tagBoundaries WB
+
+PolyphoneSet polyphones fs FEAT
+forUtterances $trainIDs polyphones {
+    fillPath labels $utt
+    polyphones accu p
+}
+
+# Silence stays whole, and stands in for what lies past an utterance's edge.
+set silence [lmap phone [lindex [dict:[system configure -optWord] puts] 1] { lindex $phone 0 }]
+dst configure -padPhone [phones index [lindex $silence 0]]
+set ownSets [lmap set [phonesSet:] { if {[string tolower $set] eq "phones"} continue; set set }]
+if {![llength $ownSets]} { polyphones findSets phonesSet }
+[QuestionSet questions phones phonesSet tags] addAll
+set gain [polyphones grow dst questions -leafN [modelSize leaves] -minCount 100 -exclude $silence]
+puts [format "  %d leaves, gain %.3f a frame" [dss configure -itemN] $gain]
+polyphones destroy
+
+train {labels labels relabel} $trainIDs [expr {[modelSize gaussians] / 2}]
+system save triphones
