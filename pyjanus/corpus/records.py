@@ -32,6 +32,7 @@ _ENTRIES = rf"(?:{_ENTRY}(?:[ \t]++|(?=[}}\n])))*+"
 _KEY = r'[^\s{}"\\;][^\s{}"\\]*+'
 _KEYED = re.compile(rf"({_KEY})[ \t]++\{{({_ENTRIES})\}}[ \t]*+\n", re.ASCII)
 _KEYLESS = re.compile(rf"(?=(?:\{{(?!UTT)[^{{}}\s]++ [^{{}}\n]++\}} )*+\{{UTT ({_KEY})\}})({_ENTRIES})\n", re.ASCII)
+_BRACED_ENTRIES = re.compile(r"\s*+(?:\S++\s++)?\{", re.ASCII)
 _KEYS = re.compile(rf"({_KEY})[ \t]++\{{{_ENTRIES}\}}[ \t]*+\n|.*\n", re.ASCII)
 
 
@@ -49,10 +50,10 @@ def parse_line(line: str) -> tuple[str, str]:
     if match := _KEYED.match(line) or _KEYLESS.match(line):
         return match[1], match[2]
     fields = split_list(line.strip(BLANKS))
-    if "{" not in line:
-        raise JanusError(f"expected a key and its {{name value}} entries but found {quoted(line.strip())}")
-    if len(fields) == 2 and fields[1].lstrip()[:1] in ("{", ""):
+    if len(fields) == 2 and fields[0] and fields[1].lstrip()[:1] in ("{", ""):
         return fields[0], valid_record(split_list(fields[1]))
+    if not _BRACED_ENTRIES.match(line):
+        raise JanusError(f"expected a key and its {{name value}} entries but found {quoted(line.strip())}")
     if len(fields) == 1 and fields[0].lstrip().startswith("{"):
         fields = split_list(fields[0])
     elif len(split_list(fields[0])) == 1:

@@ -93,6 +93,9 @@ class Lexicon:
         # Outer punctuation goes by degrees, so that 'EM, MR. and [NOISE] are found in a lexicon that has them.
         for spared in (marks, "'.[]{}", "'[]{}", "[]{}", ""):
             word = token.strip("".join(mark for mark in marks if mark not in spared))
+            # CMUdict has A. and IN., but at the end of a sentence these are still the words A and IN.
+            if word.endswith(".") and set(self.pronunciations(word)) & set(self.pronunciations(word[:-1])):
+                return [word[:-1]]
             if word in self or _EVENT.fullmatch(word):
                 return [word]
         if not any(map(str.isdigit, word)):

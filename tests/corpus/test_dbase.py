@@ -88,6 +88,8 @@ def test_awkward_words_stay_text(janus):
         (TEXT + "c {{utt c} {te", "db.dat:3: unmatched open brace"),
         (TEXT + "\nb {{x 1}}", 'db.dat:4: key "b" is already on line 1'),
         ("utt1 spk1\n", "db.dat:1: expected a key and its"),
+        ("two words {{a 1} {b 2}}\n", "db.dat:1: expected a key and its"),
+        (TEXT.replace(" ", "\xa0"), "db.dat:1: expected a key and its"),
         ("{A 1} {B 2}", "db.dat:1: .* no UTT or SPK"),
         (TEXT.encode("latin-1"), "db.dat:2: .*--encoding"),
     ],

@@ -45,6 +45,10 @@ def test_kinds_of_lexicon(text):
     assert lexicon(text).pronunciations("THE") == [("DH", "AH"), ("DH", "IY")]
 
 
+def test_a_full_stop_makes_another_word_only_if_it_sounds_different():
+    assert lexicon("a AH\na EY\na. EY\nno N OW\nno. N AH M B ER").words("a. no.") == ["A", "NO."]
+
+
 def test_stress_tones_and_phone_case():
     assert lexicon("a AH0", keep_stress=True).phones == {"AH0", "SIL"}
     assert lexicon("ma m a1\nda d a4").phones == {"m", "d", "a1", "a4", "SIL"}
