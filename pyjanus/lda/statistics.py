@@ -9,6 +9,22 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
+def run_sums(rows: Floats, starts: NDArray[Any], sizes: NDArray[Any]) -> Floats:
+    """The sum of each run of consecutive rows. The runs cover the rows, and none is empty."""
+    if rows.shape[1] <= 32:
+        return np.add.reduceat(rows, starts)
+    # reduceat walks down one column at a time, which is slow for wide rows: sum all runs of one size together.
+    sums = rows.take(starts, axis=0)
+    for size in set(sizes.tolist()) - {1}:
+        runs = np.flatnonzero(sizes == size)
+        if len(runs) <= 4:
+            for run in runs.tolist():
+                sums[run] = np.ones(size) @ rows[starts[run] : starts[run] + size]
+        else:
+            sums[runs] = rows.take(starts[runs] + np.arange(size)[:, None], axis=0).sum(axis=0)
+    return sums
+
+
 @dataclass
 class ClassStatistics:
     """Always centred on each class's own mean, so that a large offset costs no precision."""
@@ -43,18 +59,28 @@ class ClassStatistics:
         """Add (n, dim) vectors with their class indices and positive weights. A few thousand at a time is fastest."""
         if not len(classes):
             return
-        order = np.argsort(classes, kind="stable")
+        top = int(classes.max())
+        self.reserve(top + 1)
+        # numpy sorts 16-bit keys by radix, five times faster.
+        order = np.argsort(classes.astype(np.uint16) if top < 2**16 else classes, kind="stable")
         ordered = classes[order]
         starts = np.flatnonzero(np.diff(ordered, prepend=-1))
-        sizes = np.diff(starts, append=len(ordered))
+        sizes, present = np.diff(starts, append=len(ordered)), ordered[starts]
         block = vectors.take(order, axis=0).astype(np.float64, copy=False)
         column = None if weights is None or (weights == 1).all() else weights[order, None]
-        counts = sizes.astype(np.float64) if column is None else np.add.reduceat(column[:, 0], starts)
-        means = np.add.reduceat(block if column is None else block * column, starts) / counts[:, None]
-        block -= np.repeat(means, sizes, axis=0)
+        added = sizes.astype(np.float64) if column is None else np.add.reduceat(column[:, 0], starts)
+        centres = run_sums(block if column is None else block * column, starts, sizes)
+        centres /= added[:, None]
+        before, means = self.counts[present], self.means.take(present, axis=0)
+        shift = centres - means
+        # About this point the new vectors scatter by just what they add to their class, so one product does it all.
+        centres -= shift * np.sqrt(before / (before + added))[:, None]
+        block -= np.repeat(centres, sizes, axis=0)
         if column is not None:
             block *= np.sqrt(column)
-        self.merge(ClassStatistics(counts, means, block.T @ block), ordered[starts])
+        self.scatter = self.scatter + block.T @ block
+        self.means[present] = means + shift * (added / (before + added))[:, None]
+        self.counts[present] += added
 
     def merge(self, other: "ClassStatistics", classes: NDArray[Any]) -> None:
         """Add other statistics, whose class i is class `classes[i]` here. No index may repeat."""

@@ -18,7 +18,7 @@ def symmetric_eigen(matrix: Floats) -> tuple[Floats, Floats]:
     return values[::-1], _fix_signs(columns.T[::-1])
 
 
-def joint_diagonalisation(total: Floats, within: Floats) -> tuple[Floats, Floats]:
+def joint_diagonalisation(total: Floats, within: Floats, *, warn: bool = True) -> tuple[Floats, Floats]:
     """Return (k, A) with A within A' = I and A total A' = diag(k), k descending.
 
     Where `within` is singular, the directions in which it is zero cannot be scaled to 1: see `_append_singular`.
@@ -29,6 +29,23 @@ def joint_diagonalisation(total: Floats, within: Floats) -> tuple[Floats, Floats
         raise JanusError("the scatter matrices are empty; run update on the object that accumulates them first")
     _check_symmetric(total, "the total scatter")
     _check_symmetric(within, "the within-class scatter")
+    values, rows, regular = principal_axes(total, within)
+    eigenvalues, transform = _diagonalise(rows[regular] / np.sqrt(values[regular, None]), total)
+    if not regular.all():
+        if warn:
+            log.warning(
+                "the within-class scatter is singular (rank %d of %d: a constant or duplicated coefficient, or too few"
+                " frames); the transform's last %d rows are the directions without such scatter, and have eigenvalue 0",
+                len(transform),
+                len(total),
+                len(total) - len(transform),
+            )
+        eigenvalues, transform = _append_singular(eigenvalues, transform, rows[~regular], total)
+    return eigenvalues, _fix_signs(transform)
+
+
+def principal_axes(total: Floats, within: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """Return (v, R, regular) with R within R' = diag(v); `regular` marks the values that are not rounding error."""
     # Work in units of each coefficient's deviation, so that a small scale is not mistaken for singularity.
     variance = np.maximum(np.diag(within), SINGULAR * np.abs(np.diag(total)))
     if not variance.max() > 0:
@@ -37,12 +54,7 @@ def joint_diagonalisation(total: Floats, within: Floats) -> tuple[Floats, Floats
     values, vectors = np.linalg.eigh(within * np.outer(scale, scale))
     if values[0] < -1e-6 * max(values[-1], 1):
         raise JanusError("the within-class scatter is not a covariance: it has a negative eigenvalue")
-    rows = vectors.T * scale
-    regular = values > SINGULAR * max(values[-1], 1)
-    eigenvalues, transform = _diagonalise(rows[regular] / np.sqrt(values[regular, None]), total)
-    if not regular.all():
-        eigenvalues, transform = _append_singular(eigenvalues, transform, rows[~regular], total)
-    return eigenvalues, _fix_signs(transform)
+    return values, vectors.T * scale, values > SINGULAR * max(values[-1], 1)
 
 
 def _diagonalise(whitening: Floats, total: Floats) -> tuple[Floats, Floats]:
@@ -59,13 +71,6 @@ def _append_singular(eigenvalues: Floats, transform: Floats, null_rows: Floats, 
     values, rows = _diagonalise(null_rows, total)
     varies = values > 1e-6
     rows = np.where(varies[:, None], rows / np.sqrt(np.where(varies, values, 1))[:, None], 0.0)
-    log.warning(
-        "the within-class scatter is singular (rank %d of %d: a constant or duplicated coefficient, or too few frames);"
-        " the transform's last %d rows are the directions without such scatter, and have eigenvalue 0",
-        len(transform),
-        len(total),
-        len(rows),
-    )
     return np.concatenate([eigenvalues, np.zeros(len(rows))]), np.vstack([transform, rows])
 
 

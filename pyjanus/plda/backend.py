@@ -1,0 +1,382 @@
+"""Tcl's PLDA type: statistics, a front and a model, from archives of vectors to files of scores."""
+
+import os
+from contextlib import ExitStack
+from typing import Literal
+
+import numpy as np
+
+from pyjanus.corpus.kaldi_arrays import BINARY, pack_array
+from pyjanus.corpus.kaldi_tables import refuse_pipe
+from pyjanus.corpus.speaker_lists import read_trials
+from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
+from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files.atomic import atomic_write
+from pyjanus.files.stored import StoredFormat
+from pyjanus.lda.statistics import Floats
+from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array
+from pyjanus.objects.errors import JanusError, log
+from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.plda import adaptation, model_files, trial_files
+from pyjanus.plda.adaptation import Adaptation, Interpolation, PldaUnsupervisedAdaptor
+from pyjanus.plda.checks import as_rows
+from pyjanus.plda.estimation import PldaEstimation
+from pyjanus.plda.front import Front
+from pyjanus.plda.model import PLDA
+from pyjanus.plda.scoring import Enrolments, Method, Scorer
+from pyjanus.plda.speakers import SpeakerClasses, fronted_blocks, speaker_statistics
+from pyjanus.plda.trial_files import DenseFormat, blame_trials, read_enrolments, read_named
+
+BACKEND_FORMAT = StoredFormat("PLDA")
+
+
+class PldaBackend(SpeakerClasses):
+    """Probabilistic LDA for speaker verification: trains on speakers' vectors, adapts, and scores trials."""
+
+    janus_type = "PLDA"
+    parts = ["model"]
+
+    def __init__(self, feature_set: FeatureSet | None = None, feature: str = "", dim: int = 0) -> None:
+        """
+        feature: the feature that accu reads
+        dim: its number of coefficients; 0 takes that of the first data
+        """
+        super().__init__(feature_set, feature, dim)
+        self.model = PLDA()
+
+    @property
+    @option
+    def normalize_length(self) -> bool:
+        """scale each vector, in the model's space, to the length that the model expects"""
+        return self.model.normalize_length
+
+    @normalize_length.setter
+    def normalize_length(self, value: bool) -> None:
+        self.model.normalize_length = value
+
+    @property
+    @option
+    def simple_length_norm(self) -> bool:
+        """make that length sqrt(dim), whatever the model and the number of utterances"""
+        return self.model.simple_length_norm
+
+    @simple_length_norm.setter
+    def simple_length_norm(self, value: bool) -> None:
+        self.model.simple_length_norm = value
+
+    @command
+    def train_front(
+        self,
+        vectors: Vectors,
+        utt2spk: FilePath | None = None,
+        *,
+        center: bool = True,
+        lda_dim: int | None = None,
+        normalize: bool = True,
+    ) -> None:
+        """Estimate the steps that all later vectors pass through. This comes before accuVectors.
+
+        utt2spk: the speakers, which only LDA needs
+        center: subtract the mean of these vectors
+        lda_dim: reduce to this many dimensions by LDA
+        normalize: scale each vector to the length sqrt(dim)
+        """
+        self._check_fresh()
+        if lda_dim is None:
+            mean = _mean_of(vectors)
+            self._front = (
+                Front(mean if center else np.zeros(len(mean)), (), normalize) if center or normalize else Front()
+            )
+        elif utt2spk is None:
+            raise JanusError("-ldaDim needs the speakers: give utt2spk after the vectors")
+        else:
+            statistics = speaker_statistics(vectors, utt2spk, Front()).statistics
+            self._front = Front.with_lda(statistics, lda_dim, center, normalize)
+
+    @command
+    def load_front(
+        self, *, mean: FilePath | None = None, transform: FilePath | None = None, normalize: bool = True
+    ) -> None:
+        """Take Kaldi's front, to train behind it. For a trained model, give the same flags to load.
+
+        mean: Kaldi's mean.vec
+        transform: Kaldi's transform.mat
+        normalize: end with ivector-normalize-length, as Kaldi's recipes do
+        """
+        self._check_fresh()
+        self._front = Front.from_kaldi(mean, transform, normalize)
+
+    @command
+    def use_front(self, front: Front) -> None:
+        """Take another PLDA's .front, to train a model that can be interpolated with that one's."""
+        self._check_fresh()
+        self._front = front
+
+    @command
+    def recenter(self, vectors: Vectors) -> None:
+        """Make the front subtract the mean of these vectors, from a new domain, in place of the training data's."""
+        if not self.front.mean.any():
+            raise JanusError("there is no front that centres; adapt moves the model's own mean")
+        mean = _mean_of(vectors)
+        self.front.check_input(len(mean), f"each vector of {title_of(vectors)}")
+        self._front = Front(mean, self.front.transform, self.front.normalize)
+
+    @command
+    def update(self, *, iter: int | None = None) -> None:
+        """Train the model on what has been accumulated: from the data, to convergence.
+
+        iter: instead run Kaldi's schedule, this many iterations from identity covariances (Kaldi's default is 10)
+        """
+        estimation = PldaEstimation(self.stats)
+        if iter is None:
+            estimation.converge()
+        else:
+            estimation.estimate(iter)
+        self.model.set_covariances(estimation.mean, estimation.within_var, estimation.between_var)
+
+    @command
+    def save(
+        self,
+        file: FilePath,
+        *,
+        format: Literal["binary", "text", "subtools", "pyjanus"] | None = None,
+        mean: FilePath | None = None,
+        transform: FilePath | None = None,
+    ) -> None:
+        """Save the model: by default as Kaldi's binary file, or in pyjanus's format when a front must go with it.
+
+        format: Kaldi's binary or text, ASV-Subtools' archive, or pyjanus's, which alone holds the front and settings
+        mean: where to write the front's mean.vec, for Kaldi
+        transform: where to write the front's affine transform.mat, for Kaldi
+        """
+        front, beside = self.front, [name for name in (mean, transform) if name is not None]
+        for name in (file, *beside):
+            refuse_pipe(os.fspath(name))
+        format = format or ("pyjanus" if front.input_dim and not beside else "binary")
+        if beside and (format == "pyjanus" or not front.input_dim):
+            raise JanusError("-mean and -transform write a front beside a model in another toolkit's format")
+        if format == "pyjanus":
+            facts = {"normalize": front.normalize, "length": [self.normalize_length, self.simple_length_norm]}
+            arrays = {"front mean": front.mean, "front transform": front.transform}
+            BACKEND_FORMAT.save(file, facts, arrays | self.model.parameters()._asdict())
+            return
+        if front.input_dim and len({os.path.realpath(name) for name in (file, *beside)}) < 3:
+            raise JanusError(
+                f"the {format} format cannot hold the front, {front.summary()}: name two more files with -mean and"
+                " -transform, or leave out -format to keep all in one"
+            )
+        contents = [self.model.pack(format), BINARY + pack_array(front.mean), BINARY + pack_array(front.affine)]
+        with ExitStack() as stack:
+            for name, data in zip((file, *beside), contents, strict=False):
+                stack.enter_context(atomic_write(name)).write(data)
+        if beside:
+            ending = "then ivector-normalize-length" if front.normalize else "and no ivector-normalize-length"
+            log.info("%s expects vectors that went through %s and %s, %s", file, mean, transform, ending)
+
+    @command
+    def load(
+        self,
+        file: FilePath,
+        *,
+        mean: FilePath | None = None,
+        transform: FilePath | None = None,
+        normalize: bool | None = None,
+    ) -> None:
+        """Replace the model and the front with those of a file in any format that save writes.
+
+        mean: Kaldi's mean.vec, for a model that was trained behind it
+        transform: Kaldi's transform.mat
+        normalize: whether ivector-normalize-length follows those two; by default it does, as in Kaldi's recipes
+        """
+        refuse_pipe(os.fspath(file))
+        model, front = PLDA(self.normalize_length, self.simple_length_norm), Front()
+        beside = mean is not None or transform is not None
+        if model_files.format_of(file) == "pyjanus":
+            facts, arrays = BACKEND_FORMAT.load(file)
+            if beside or normalize is not None:
+                raise JanusError(f"{file} holds its own front, so it takes no -mean, -transform or -normalize")
+            front = Front(arrays.pop("front mean"), arrays.pop("front transform"), facts["normalize"])
+            model = PLDA(*facts["length"])
+            model.set_diagonal(**arrays)
+        else:
+            model.plda_read(file)
+            if beside:
+                front = Front.from_kaldi(mean, transform, normalize is None or normalize)
+            elif normalize:
+                front = Front(np.zeros(model.dim), (), True)
+        if front.output_dim not in (0, model.dim):
+            raise JanusError(f"{file} has {model.dim} dimensions but {transform or mean} gives {front.output_dim}")
+        vars(self.model).update(vars(model))  # in place: a script may have given .model a name
+        self._front = front
+
+    @command
+    def smooth(self, factor: float) -> None:
+        """Add a share of the between-speaker covariance to the within-speaker one.
+
+        factor: the share, from 0 to 1
+        """
+        self.model.smooth_within_class_covariance(factor)
+
+    @command
+    def adapt(
+        self,
+        vectors: Vectors,
+        *,
+        method: Adaptation = "kaldi",
+        within_scale: float | None = None,
+        between_scale: float | None = None,
+        mean_scale: float = 1.0,
+    ) -> None:
+        """Adapt the model to unlabelled vectors of a new domain.
+
+        within_scale: how much of the excess variance the within-speaker covariance takes (kaldi 0.3, coral+ 0.8)
+        between_scale: how much the between-speaker covariance takes (kaldi 0.7, coral+ 0.8)
+        mean_scale: how much the shift of the mean counts as variance
+        """
+        adaptor = PldaUnsupervisedAdaptor(mean_scale, within_scale, between_scale, method=method)
+        self._collect(adaptor, vectors).update_plda(self.model)
+
+    @command
+    def interpolate(
+        self,
+        in_domain: "PldaBackend",
+        *,
+        method: Interpolation = "lip",
+        weight: float | None = None,
+        vectors: Vectors | None = None,
+    ) -> None:
+        """Mix this model with one trained on the new domain behind the same front, and take that one's mean.
+
+        weight: this model's share (lip and lip-reg 0.4, cip and cip-reg 0.5)
+        vectors: unlabelled vectors of the new domain, with which cip and cip-reg first align this model
+        """
+        if in_domain.front.fingerprint != self.front.fingerprint:
+            raise JanusError(f"{in_domain.title} has another front; train it after useFront with this model's .front")
+        adaptor = None if vectors is None else self._collect(PldaUnsupervisedAdaptor(), vectors)
+        adaptation.interpolate(self.model, in_domain.model, method, weight, adaptor)
+
+    @command
+    def score(self, enrol: MatrixLike, test: VectorLike, *, method: Method = "plda") -> float:
+        """Return the score of one test vector against a speaker who is enrolled on the rows of a matrix."""
+        vector = as_array(test, 1)
+        self._check_scorable(len(vector), "the test vector", method)
+        rows = as_array(enrol, 2) if np.ndim(enrol) == 2 else as_array(enrol, 1)
+        rows = as_rows(rows, len(vector))
+        enrolment = Enrolments([""], rows.mean(axis=0, keepdims=True), np.array([len(rows)], np.float64))
+        model = self.model if method == "plda" else None
+        return next(Scorer(self.front, model, enrolment, VectorTable([""], as_rows(vector, 0))).blocks()).item()
+
+    @command
+    def score_trials(
+        self,
+        enrol: Vectors,
+        test: Vectors,
+        trials: FilePath,
+        out: FilePath,
+        *,
+        spk2utt: FilePath | None = None,
+        num_utts: FilePath | None = None,
+        method: Method = "plda",
+        cohort: Vectors | None = None,
+        top_n: int | None = None,
+    ) -> None:
+        """Write "enrol test score" for each trial.
+
+        trials: lines of "enrol test"; a label may come last, as in Kaldi, or first, as in VoxCeleb
+        spk2utt: enrol each speaker on the mean of the vectors on its line
+        num_utts: lines of "speaker count", for enrolment vectors that are means already
+        method: the model's log-likelihood ratio, or the cosine behind the front, which needs no model
+        cohort: other speakers' vectors, for S-norm
+        top_n: adaptive S-norm: use only each vector's best cohort scores
+        """
+        self._check_request(method, cohort, top_n)
+        pairs = read_trials(trials)
+        enrolments = read_enrolments(enrol, pairs.enrol_names, spk2utt, num_utts, blame_trials(pairs, pairs.enrol))
+        tests = read_named(test, pairs.test_names, blame_trials(pairs, pairs.test))
+        scorer = self._scorer((enrol, test, cohort), enrolments, tests, method, top_n)
+        trial_files.write_trials(out, pairs, lambda block: scorer.pairs(pairs.enrol[block], pairs.test[block]))
+
+    @command
+    def score_dense(
+        self,
+        enrol: Vectors,
+        test: Vectors,
+        out: FilePath,
+        *,
+        format: DenseFormat | None = None,
+        spk2utt: FilePath | None = None,
+        num_utts: FilePath | None = None,
+        method: Method = "plda",
+        cohort: Vectors | None = None,
+        top_n: int | None = None,
+    ) -> None:
+        """Score every enrolment (a row) against every test vector, in blocks. The other flags are scoreTrials'.
+
+        format: a Kaldi matrix of floats, numpy's (the default for a name ending in .npy), or "enrol test score" lines
+        """
+        self._check_request(method, cohort, top_n)
+        enrolments, tests = read_enrolments(enrol, None, spk2utt, num_utts), read_vectors(test)
+        scorer = self._scorer((enrol, test, cohort), enrolments, tests, method, top_n)
+        format = format or ("npy" if os.fspath(out).endswith(".npy") else "matrix")
+        trial_files.write_dense(out, scorer, enrolments.keys, tests.keys, format)
+
+    def summary(self) -> str:
+        front = f"; front: {self.front.summary()}" if self.front.input_dim else ""
+        return f"{super().summary()}{front}; model: {self.model.summary()}"
+
+    def _check_fresh(self) -> None:
+        if self.model.dim:
+            raise JanusError(
+                "the model would not fit a new front: make another PLDA, or give -mean and -transform to load"
+            )
+        if self.statistics.weight:
+            raise JanusError("the front comes before the statistics; run clear first")
+
+    def _check_request(self, method: Method, cohort: Vectors | None, top_n: int | None) -> None:
+        if top_n is not None and cohort is None:
+            raise JanusError("-topN needs -cohort")
+        if method != "cosine":
+            self.model.parameters()
+
+    def _check_scorable(self, dim: int, what: str, method: Method) -> None:
+        if method not in ("plda", "cosine"):
+            raise JanusError(f"the method must be plda or cosine, not {method}")
+        self.front.check_input(dim, what)
+        if method == "plda" and not self.front.input_dim and dim != len(self.model.parameters().psi):
+            raise JanusError(f"{what} has {dim} coefficients but the model has {self.model.dim}")
+
+    def _collect(self, adaptor: PldaUnsupervisedAdaptor, vectors: Vectors) -> PldaUnsupervisedAdaptor:
+        for keys, block in fronted_blocks(vectors, self.front):
+            self._check_scorable(self.front.input_dim or block.shape[1], f"{title_of(vectors)}: {keys[0]}", "plda")
+            adaptor.add_stats(1.0, block)
+        return adaptor
+
+    def _scorer(
+        self,
+        sources: tuple[Vectors, Vectors, Vectors | None],
+        enrolments: Enrolments,
+        tests: VectorTable,
+        method: Method,
+        top_n: int | None,
+    ) -> Scorer:
+        tables = [
+            enrolments.vectors,
+            tests.vectors,
+            *([] if sources[2] is None else [read_vectors(sources[2]).vectors]),
+        ]
+        titles = [title_of(source) for source in sources if source is not None]
+        for title, table in zip(titles, tables, strict=True):
+            self._check_scorable(table.shape[1], f"each vector of {title}", method)
+            if table.shape[1] != tables[0].shape[1]:
+                raise JanusError(f"{title} has vectors of {table.shape[1]} but {titles[0]} of {tables[0].shape[1]}")
+        scorer = Scorer(self.front, self.model if method == "plda" else None, enrolments, tests)
+        for cohort in tables[2:]:
+            scorer.normalise_against(cohort, top_n)
+        return scorer
+
+
+def _mean_of(source: Vectors) -> Floats:
+    sums, sizes = zip(
+        *[(block.sum(axis=0, dtype=np.float64), len(block)) for _, block in read_vector_blocks(source)], strict=True
+    )
+    return np.sum(sums, axis=0) / sum(sizes)

@@ -1,0 +1,129 @@
+"""Between files and the scorer: finding the vectors that trials name, and writing their scores."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.corpus.kaldi_arrays import BINARY, pack_header
+from pyjanus.corpus.kaldi_tables import parse_specifier
+from pyjanus.corpus.speaker_lists import Trials, format_scores, read_num_utts, read_spk2utt
+from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
+from pyjanus.files.atomic import atomic_write
+from pyjanus.files.text import encode
+from pyjanus.lda.statistics import Floats, run_sums
+from pyjanus.objects.errors import JanusError
+from pyjanus.objects.marks import FilePath
+from pyjanus.objects.progress import progress
+from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer
+
+DenseFormat = Literal["matrix", "npy", "lines"]
+Blame = Callable[[int], str]
+"""From the index of a name to the start of a message about it."""
+
+BLOCK_LINES = 1 << 14
+
+
+def blame_trials(trials: Trials, side: NDArray[Any]) -> Blame:
+    return lambda name: f"{trials.place(int((side == name).argmax()))}: "
+
+
+def read_named(source: Vectors, names: list[str] | None, blame: Blame = lambda name: "") -> VectorTable:
+    """The vectors with these names, in that order, and no others; with no names, all."""
+    if names is None:
+        return read_vectors(source)
+    row_of = {name: row for row, name in enumerate(names)}
+    found, table = np.zeros(len(names), bool), None
+    for keys, vectors in read_vector_blocks(source):
+        rows = np.fromiter(map(row_of.get, keys, repeat(-1)), np.int64, len(keys))
+        table = np.empty((len(names), vectors.shape[1]), vectors.dtype) if table is None else table
+        table = table.astype(np.result_type(table, vectors), copy=False)
+        table[rows[rows >= 0]] = vectors[rows >= 0]
+        found[rows[rows >= 0]] = True
+    _check_found(names, found, title_of(source), blame)
+    assert table is not None
+    return VectorTable(names, table)
+
+
+def read_enrolments(
+    source: Vectors,
+    names: list[str] | None,
+    spk2utt: FilePath | None,
+    num_utts: FilePath | None,
+    blame: Blame = lambda name: "",
+) -> Enrolments:
+    if spk2utt is not None and num_utts is not None:
+        raise JanusError("-spk2utt gives the counts already, so it does not go with -numUtts")
+    if spk2utt is not None:
+        utterances_of = read_spk2utt(spk2utt)
+        names = list(utterances_of) if names is None else names
+        _check_found(names, [name in utterances_of for name in names], str(spk2utt), blame)
+        return _average(source, {name: utterances_of[name] for name in names}, spk2utt)
+    names, vectors = read_named(source, names, blame)
+    if num_utts is None:
+        return Enrolments(names, vectors, np.ones(len(names)))
+    counts = read_num_utts(num_utts)
+    _check_found(names, [name in counts for name in names], str(num_utts), blame)
+    return Enrolments(names, vectors, np.array([counts[name] for name in names]))
+
+
+def write_trials(out: FilePath, trials: Trials, scores_of: Callable[[slice], Floats]) -> None:
+    """Write "enrol test score" for each trial."""
+    enrol_names, test_names = np.array(trials.enrol_names, object), np.array(trials.test_names, object)
+    file = parse_specifier(out, "/dev/stdout").file
+    with atomic_write(file) as stream, progress("scores", len(trials)) as advance:
+        for start in range(0, len(trials), BLOCK_TRIALS):
+            block = slice(start, start + BLOCK_TRIALS)
+            enrol, test, scores = enrol_names[trials.enrol[block]], test_names[trials.test[block]], scores_of(block)
+            stream.writelines(_lines(enrol, test, scores, file))
+            advance(len(scores))
+
+
+def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
+    file, shape = parse_specifier(out, "/dev/stdout").file, (len(enrol), len(test))
+    names, test_names = iter(enrol), np.array(test, object)
+    with atomic_write(file) as stream, progress("scores", len(enrol)) as advance:
+        if format == "matrix":
+            stream.write(BINARY + pack_header(shape, "<f4"))
+        elif format == "npy":
+            np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        for block in scorer.blocks():
+            if format == "lines":
+                for row in block:
+                    stream.writelines(_lines(np.full(len(test), next(names), object), test_names, row, file))
+            else:
+                stream.write(block.astype("<f4").data)
+            advance(len(block))
+
+
+def _lines(enrol: NDArray[Any], test: NDArray[Any], scores: Floats, file: str) -> Iterator[bytes]:
+    for start in range(0, len(scores), BLOCK_LINES):
+        rows = slice(start, start + BLOCK_LINES)
+        yield encode(format_scores(enrol[rows].tolist(), test[rows].tolist(), scores[rows]), file)
+
+
+def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: FilePath) -> Enrolments:
+    """Each speaker's mean, summed as the vectors stream by. An utterance may serve several speakers."""
+    speakers_of: dict[str, list[int]] = {}
+    for speaker, utterances in enumerate(utterances_of.values()):
+        for utterance in utterances:
+            speakers_of.setdefault(utterance, []).append(speaker)
+    sums = np.zeros(0)
+    for keys, vectors in read_vector_blocks(source):
+        sums = sums if sums.size else np.zeros((len(utterances_of), vectors.shape[1]))
+        if uses := sorted((speaker, row) for row, key in enumerate(keys) for speaker in speakers_of.pop(key, ())):
+            speakers, rows = np.array(uses).T
+            present, starts, sizes = np.unique(speakers, return_index=True, return_counts=True)
+            sums[present] += run_sums(vectors[rows].astype(np.float64), starts, sizes)
+    _check_found(list(speakers_of), [False] * len(speakers_of), title_of(source), lambda name: f"{spk2utt}: ")
+    counts = np.array([len(utterances) for utterances in utterances_of.values()], np.float64)
+    return Enrolments(list(utterances_of), sums / counts[:, None], counts)
+
+
+def _check_found(names: list[str], found: Iterable[bool], where: str, blame: Blame) -> None:
+    missing = np.flatnonzero(~np.fromiter(found, bool)).tolist()
+    if missing:
+        others = f" (nor are {len(missing) - 1:,} others)" if len(missing) > 1 else ""
+        raise JanusError(f"{blame(missing[0])}key {names[missing[0]]} is not in {where}{others}")
