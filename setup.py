@@ -7,5 +7,5 @@ BUNDLED = {"pyjanus.scripts": "scripts", "pyjanus.prepare": "prepare"}
 setup(
     packages=[*find_packages(include=["pyjanus", "pyjanus.*"]), *BUNDLED],
     package_dir=BUNDLED,
-    package_data={"pyjanus": ["py.typed"], "pyjanus.tcl": ["*.tcl"], **{name: ["*"] for name in BUNDLED}},
+    package_data={"pyjanus": ["py.typed", "*.pyi"], "pyjanus.tcl": ["*.tcl"], **{name: ["*"] for name in BUNDLED}},
 )

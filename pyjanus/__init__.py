@@ -1,4 +1,7 @@
-"""pyjanus: the Janus speech toolkit's object system, for Tcl and for Python."""
+"""pyjanus: the Janus speech toolkit's object system, for Tcl and for Python.
+
+Names are imported on first use. Type checkers read them from __init__.pyi, which docs/generate.py writes.
+"""
 
 from typing import Any
 
@@ -7,6 +10,7 @@ from pyjanus import catalogue
 __version__ = "0.1.0"
 
 _EXPORTS = catalogue.TYPES | catalogue.PYTHON_ONLY
+__all__ = sorted(_EXPORTS)
 
 
 def __getattr__(name: str) -> Any:
@@ -16,4 +20,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(_EXPORTS)
+    return __all__

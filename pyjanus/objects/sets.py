@@ -70,7 +70,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
 
     def get(self, key: str, default: Any = None) -> Any:
         # Mapping's own would search the whole set for a "did you mean" at every miss.
-        return self[key] if key in self else default
+        return self._items.get(key, default)
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)

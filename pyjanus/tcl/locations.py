@@ -34,7 +34,8 @@ def places(trace: str, definition: Callable[[str], Place | None], script: str = 
     lines_of = functools.cache(lambda file: _read(file) if file else script.split("\n"))
     found: list[Place] = []
     body = Place("", 1) if script else None
-    for level in reversed(_LEVEL.split(trace)[1:]):
+    # A script's outermost level is the `eval` that ran it.
+    for level in reversed(_LEVEL.split(trace)[1 : -1 if script else None]):
         context = _CONTEXT.search(level)
         kind, name, line = context.groups() if context else (None, "", "1")
         command = level[: context.start()] if context else level.rstrip('"\n')
