@@ -118,7 +118,8 @@ def front_end_rows(work: Path) -> Iterator[Row]:
         peer = measure_kaldi(kaldi, step, repeats=2)
         yield compare(f"{name}, {len(keys):,} utterances, whole process", ours, peer, "2")
         each, peer_each = (ours.seconds - start_up) / len(keys), peer.seconds / len(keys)
-        yield Row("  an utterance, without start-up", duration(each), duration(peer_each), f"{peer_each / each:.2f}")
+        ratio = f"{peer_each / each:.2f}"
+        yield Row("  an utterance, without start-up", duration(each), duration(peer_each), ratio, "2.5")
     loop = "FeatureStore store fs FEAT cache; foreach key $keys { store eval [db get $key] }"
     stored = run(description, loop)
     yield Row("  an utterance, from a FeatureStore", duration((stored.seconds - start_up) / len(keys)))
@@ -155,4 +156,4 @@ def time_methods(work: Path, seconds: float, repeats: int) -> dict[str, tuple[fl
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds * 1e6:.0f} µs" if seconds < 0.001 else f"{seconds * 1e3:.0f} ms"
+    return f"{seconds * 1e6:.0f} µs" if seconds < 0.01 else f"{seconds * 1e3:.0f} ms"

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeAlias
 
@@ -93,8 +94,12 @@ class EvaluatedSet(NamedSet[Feature]):
             if self.description is None:
                 raise JanusError(f"{self.title} has no description; give it one with setDesc")
             self.description(self, self.record | (self.access(self.record) if access else {}))
-        except BaseException:
+        except BaseException as error:
             self.abandon_utterance()
+            if isinstance(error, JanusError) and not re.search(
+                rf"(?<!\w){re.escape(self.utterance)}(?!\w)", str(error)
+            ):
+                error.args = (f"{error} (utterance {self.utterance})" if self.utterance else str(error),)
             raise
         finally:
             self._evaluating = False

@@ -76,7 +76,7 @@ class FeatureSet(EvaluatedSet):
         from_: Time = 0,
         to: Time = "end",
         sr: float = 0.0,
-        offset: str | int = 0,
+        offset: Literal["mean"] | int = 0,
     ) -> None:
         """Read one channel of a WAV, FLAC or SPHERE file, or of samples without a header.
 
@@ -89,8 +89,6 @@ class FeatureSet(EvaluatedSet):
         sr: the file's sampling rate in kHz; by default the header's, or else the set's
         offset: a whole number to subtract from every sample, or mean
         """
-        if offset != "mean" and not str(offset).removeprefix("-").isdecimal():
-            raise JanusError(f"-offset is mean or a whole number, not {offset}")
         stated = sr and check_rate(sr)
 
         def select(length: int, hertz: int) -> slice:

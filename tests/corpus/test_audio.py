@@ -185,7 +185,7 @@ def test_a_damaged_file_reads_or_is_refused_by_name(kind, position, junk, in_hea
         ("a.wav -sr 16000", "in kHz"),
         ("a.wav -to 70000", "not a range within its 70000 samples"),
         ("a.wav -to 4.5s", "not a range"),
-        ("a.wav -offset median", "mean or a whole number"),
+        ("a.wav -offset median", "did you mean mean"),
     ],
 )
 def test_mistakes_leave_the_feature(janus, words, message):

@@ -169,6 +169,7 @@ def test_a_function_becomes_a_method_in_both_languages(janus):
 @pytest.mark.parametrize(
     ("script", "message"),
     [
+        ("fs setDesc {$fes SVector A 9; $fes peak P A 16ms}; fs eval {{utt u7}}", r"window of 256 \(utterance u7\)"),
         ("fs plp A B", "not built"),
         ("FeatureSet other; other eval {}", "has no description"),
         ("fs setDesc {$fes eval {}}; fs eval {{utt a}}", "cannot call eval"),
