@@ -113,8 +113,8 @@ def deviation(mean: Floats, mean_square: Floats) -> Floats:
 def standardise(values: Values, mean: Floats, divisor: Floats | None) -> Values:
     """A divisor of 0 gives 0."""
     result = np.empty_like(values)
-    centre = mean.astype(np.float32)
     with np.errstate(all="ignore"):
+        centre = mean.astype(np.float32)
         scale = None if divisor is None else _reciprocal(divisor).astype(np.float32)
         for block in blocks(len(values), len(mean)):
             part = values[block] - centre
