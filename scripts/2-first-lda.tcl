@@ -20,22 +20,34 @@ A simdiag K lda.matrixT lda.matrixW
 B bsave lda.bmat
 lda saveCounts ldaCounts
 
-set eigenvalues {}
-set ratios {}
-for {set i 0} {$i < [K configure -m]} {incr i} {
-    lappend eigenvalues [K get $i $i]
-    lappend ratios [expr {[lda.matrixT get $i $i] / max([lda.matrixW get $i $i], 1e-300)}]
-}
+set eigenvalues [lda eigenvalues]
 writeLines ldaEigenvalues $eigenvalues
 
-# Between-class over within-class variance, along the four best of some directions.
-proc separation {ratios} {
-    set best [lrange [lsort -real -decreasing $ratios] 0 3]
-    format %.2f [expr {[tcl::mathop::+ {*}$best] / [llength $best] - 1}]
+# Fisher's criterion for the space of some of MSC's coefficients: the sum of its eigenvalues, less 1 for each.
+proc separation {coefficients} {
+    foreach name {T W} {
+        DMatrix part$name [lmap i $coefficients { lmap j $coefficients { lda.matrix$name get $i $j } }]
+    }
+    [DMatrix partA] simdiag [DMatrix partK] partT partW
+    set index -1
+    tcl::mathop::+ {*}[lmap _ $coefficients { incr index; expr {[partK get $index $index] - 1} }]
 }
+
+# Before LDA, the best that can be done in four dimensions is to pick four coefficients; each in turn is the best left.
+set picked {}
+set before 0
+while {[llength $picked] < min(4, [llength $eigenvalues])} {
+    set candidates {}
+    for {set i 0} {$i < [llength $eigenvalues]} {incr i} {
+        if {$i ni $picked} { lappend candidates [list [separation [list {*}$picked $i]] $i] }
+    }
+    lassign [lindex [lsort -real -index 0 $candidates] end] before best
+    lappend picked $best
+}
+set after [expr {[tcl::mathop::+ {*}[lrange $eigenvalues 0 3]] - [llength $picked]}]
 
 puts "frames       [expr {round([lda configure -count])}]"
 puts "classes      [lda configure -itemN]"
 puts "eigenvalues  [lmap value [lrange $eigenvalues 0 5] { format %.2f $value }] ..."
-puts "separation   [separation $ratios] before LDA, [separation $eigenvalues] after (between / within classes, 4 best directions)"
+puts [format "separation   %.2f before LDA, %.2f after (Fisher's criterion in 4 dimensions)" $before $after]
 puts "matrix       [file join [lindex $argv 0] exp lda.bmat]"

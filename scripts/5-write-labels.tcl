@@ -3,6 +3,6 @@ source [file join [file dirname [info script]] startup.tcl]
 
 loadSystem flat-start k-means along-labels viterbi
 findSpeakerMeans $trainIDs
-mkdir labels
+newLabels labels
 set written [forUtterances $trainIDs {} { fillPath relabel $utt }]
 puts "labels: [llength $written] utterances in exp/labels"

@@ -1,8 +1,9 @@
-# Grows a triphone tree along exp/labels and trains its models. Saves exp/triphones, and new labels.
+# Grows a triphone tree along exp/labels and trains its models. Saves exp/triphones and exp/triphone-labels.
 source [file join [file dirname [info script]] startup.tcl]
 
 puts "context tree"
 loadSystem viterbi
+set labels labels
 findSpeakerMeans $trainIDs
 dict tagBoundaries WB
 
@@ -22,5 +23,7 @@ set gain [polyphones grow dst questions -leafN [modelSize leaves] -minCount 100 
 puts [format "  %d leaves, gain %.3f a frame" [dss configure -itemN] $gain]
 polyphones destroy
 
-train {labels labels relabel} $trainIDs [expr {[modelSize gaussians] / 2}]
+train {labels labels} $trainIDs [expr {[modelSize gaussians] / 2}]
+newLabels triphone-labels
+trainPass relabel $trainIDs
 system save triphones

@@ -3,6 +3,7 @@ source [file join [file dirname [info script]] startup.tcl]
 
 puts "second LDA"
 loadSystem triphones
+set labels triphone-labels
 findSpeakerMeans $trainIDs
 set statics [expr {[fs index FIRST] < 0 ? $cepstra : $firstLDA}]
 
@@ -34,5 +35,7 @@ forUtterances [sample 2000000] mllt {
 puts [format "  MLLT gain %.3f a frame" [mllt update]]
 mllt apply fs:SECOND.data
 
-train {labels labels relabel labels labels labels viterbi} $trainIDs $gaussianN
+trainPass labels $trainIDs [expr {$gaussianN / 2}]
+newLabels final-labels
+train {relabel labels labels labels viterbi} $trainIDs $gaussianN
 system save final

@@ -30,6 +30,7 @@ set secondLDA {
 proc setFrontEnd {args} {
     fs setDesc [join [list [readText ../prepare/featdesc] {*}$args] \n]
     openStore
+    store clear
 }
 
 proc openStore {} {

@@ -46,7 +46,14 @@ proc fillPath {how utt} {
 }
 
 proc corpusLabels {utt} { return ../data/labels/$utt }
-proc ownLabels {utt} { return labels/[string map {% %25 / %2F} $utt] }
+proc ownLabels {utt} { return $::labels/[string map {% %25 / %2F} $utt] }
+
+# Write and read our own labels in an empty folder from now on. A step never overwrites the labels that it started
+# from, so that it gives the same result when it is run again.
+proc newLabels {folder} {
+    file delete -force $folder
+    mkdir [set ::labels $folder]
+}
 
 # One iteration of EM, after which the models grow to so many Gaussians.
 proc trainPass {how ids {gaussianN 0}} {

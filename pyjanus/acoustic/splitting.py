@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pyjanus.acoustic.rows import Indices
 
 PERTURBATION = 0.2
-"""The halves of a Gaussian start this many deviations to either side of its mean."""
+"""The halves of a Gaussian start about this many deviations to either side of its mean."""
 
 
 def allocate(counts: NDArray[np.float64], sizes: Indices, total: int, power: float, min_count: float) -> Indices:
@@ -36,16 +36,16 @@ def split_heaviest(
     sizes: Indices,
 ) -> tuple[Indices, NDArray[np.float64], NDArray[np.float32]]:
     """For each new Gaussian: the old one that it comes from, its share of that one's weight, and its mean."""
-    signs = np.random.default_rng(len(means)).choice(np.array([-1, 1], np.float32), (sizes.sum(), means.shape[1]))
+    directions = np.random.default_rng(len(means)).standard_normal((sizes.sum(), means.shape[1]), np.float32)
     sources, shares = np.empty(sizes.sum(), np.int64), np.ones(sizes.sum())
-    new_means = np.empty(signs.shape, np.float32)
+    new_means = np.empty(directions.shape, np.float32)
     first = 0
     for start, stop, size in zip(offsets[:-1].tolist(), offsets[1:].tolist(), sizes.tolist(), strict=True):
         kept = slice(first, first + stop - start)
         sources[kept], new_means[kept] = range(start, stop), means[start:stop]
         for new in range(kept.stop, first + size):
             old = first + int(np.argmax(occupancy[sources[first:new]] * shares[first:new]))
-            step = PERTURBATION * signs[new] / np.sqrt(precisions[sources[old]])
+            step = PERTURBATION * directions[new] / np.sqrt(precisions[sources[old]])
             shares[old] /= 2
             sources[new], shares[new], new_means[new] = sources[old], shares[old], new_means[old] + step
             new_means[old] -= step

@@ -91,7 +91,7 @@ class Path(PathItems):
             len(frames.frames),
             start=frames.start,
             shift=frames.shift / 1000,
-            sampling_rate=1000 * frames.sampling_rate,
+            sampling_rate=1000 * (frames.audio_rates or (frames.sampling_rate,))[0],
             format=format,
             key=key,
             tier=tier,
