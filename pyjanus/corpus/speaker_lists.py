@@ -3,7 +3,7 @@
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.corpus.kaldi_tables import COMMENTS, parse_specifier
-from pyjanus.corpus.vector_tables import first_repeat
+from pyjanus.corpus.vector_tables import first_repeat, hashes_of
 from pyjanus.files.text import read_blocks, read_lines
 from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.lists import BLANKS, split_blanks
@@ -20,6 +20,7 @@ from pyjanus.objects.marks import FilePath
 
 LABELS = {"target": True, "tgt": True, "1": True, "nontarget": False, "imp": False, "0": False}
 _DIGITS = {"0", "1"}
+_PIECE_CHARACTERS = 1 << 16
 
 
 class Columns(NamedTuple):
@@ -81,7 +82,7 @@ class Trials:
 def read_columns(specifier: FilePath, widths: tuple[int, ...], layout: str) -> Iterator[Columns]:
     """Yield a file's fields in blocks. Every line has as many as the first, which must be one of `widths`."""
     file, width = parse_specifier(specifier).file, 0
-    for first, block in read_blocks(file):
+    for first, block in _small_blocks(file):
         numbers: Sequence[int] = range(first, first + block.count("\n"))
         fields = None if any(mark in block for mark in COMMENTS) else _split_evenly(block, len(numbers), width)
         if fields is None:
@@ -103,23 +104,28 @@ def read_columns(specifier: FilePath, widths: tuple[int, ...], layout: str) -> I
         raise JanusError(f"{file}: the file is empty")
 
 
-def read_utt2spk(file: FilePath) -> tuple[dict[str, int], list[str]]:
-    """Each utterance's speaker as an index, and the speakers' names."""
-    speaker_of: dict[str, Any] = {}
-    speakers = _numbering()
-    for block in read_columns(file, (2,), "utterance, speaker"):
-        _add_new(speaker_of, block, map(speakers.__getitem__, block.fields[1]))
-    return speaker_of, list(speakers)
+class Speakers(NamedTuple):
+    utterances: list[str]
+    indices: NDArray[np.int32]
+    """Each utterance's speaker, as a position in `names`."""
+    names: list[str]
+
+
+def read_utt2spk(file: FilePath) -> Speakers:
+    names = _numbering()
+    utterances, indices = _read_keyed(file, "utterance, speaker", lambda block: _indices(names, block.fields[1]))
+    return Speakers(utterances, indices, list(names))
 
 
 def read_num_utts(file: FilePath) -> dict[str, float]:
-    counts: dict[str, Any] = {}
-    for block in read_columns(file, (2,), "speaker, number of utterances"):
+    def counts_in(block: Columns) -> NDArray[np.float64]:
         values = block.reals(1)
         if values.min() <= 0:
             raise block.error(int(values.argmin()), f"the number of utterances must be positive, not {values.min():g}")
-        _add_new(counts, block, values.tolist())
-    return counts
+        return values
+
+    speakers, counts = _read_keyed(file, "speaker, number of utterances", counts_in)
+    return dict(zip(speakers, counts.tolist(), strict=True))
 
 
 def read_spk2utt(specifier: FilePath) -> dict[str, list[str]]:
@@ -129,8 +135,9 @@ def read_spk2utt(specifier: FilePath) -> dict[str, list[str]]:
         speaker, *utterances = split_blanks(line)
         if not utterances:
             raise JanusError(f"{file}:{number}: speaker {speaker} has no utterances")
-        if speaker in utterances_of or len(set(utterances)) < len(utterances):
-            key = speaker if speaker in utterances_of else utterances[first_repeat(utterances)]
+        repeat = first_repeat(utterances)
+        if speaker in utterances_of or repeat is not None:
+            key = speaker if repeat is None else utterances[repeat]
             raise JanusError(f"{file}:{number}: key {key} is repeated")
         utterances_of[speaker] = utterances
     return utterances_of
@@ -146,10 +153,19 @@ def read_scores(file: FilePath) -> Trials:
     return _read_pairs(read_columns(file, (3, 4), "enrolment, test, score, and a label on all lines or none"), True)
 
 
-def format_scores(enrol: list[str], test: list[str], scores: NDArray[np.float64]) -> str:
-    fields: list[Any] = [None] * (3 * len(scores))
-    fields[::3], fields[1::3], fields[2::3] = enrol, test, scores.tolist()
-    return "%s %s %.8g\n" * len(scores) % tuple(fields)
+def _read_keyed(
+    file: FilePath, layout: str, values_in: Callable[[Columns], NDArray[Any]]
+) -> tuple[list[str], NDArray[Any]]:
+    keys: list[str] = []
+    hashes, values, numbers = [], [], []
+    for block in read_columns(file, (2,), layout):
+        keys += block.fields[0]
+        hashes.append(hashes_of(block.fields[0]))
+        values.append(values_in(block))
+        numbers.append(block.numbers)
+    if (row := first_repeat(keys, np.concatenate(hashes))) is not None:
+        raise JanusError(f"{block.file}:{np.concatenate(numbers)[row]}: key {keys[row]} is repeated")
+    return keys, np.concatenate(values)
 
 
 def _read_pairs(blocks: Iterator[Columns], scored: bool) -> Trials:
@@ -161,7 +177,7 @@ def _read_pairs(blocks: Iterator[Columns], scored: bool) -> Trials:
         if not lines:
             label_first = labelled and not scored and _has_label_first(block)
         for numbering, column, words in zip(names, indices, block.fields[label_first:], strict=False):
-            column += np.fromiter(map(numbering.__getitem__, words), np.int32, len(words)).data
+            column += _indices(numbering, words).data
         if labelled:
             labels += block.labels(0 if label_first else -1).data
         if scored:
@@ -187,6 +203,16 @@ def _has_label_first(block: Columns) -> bool:
     return block.fields[0][0].lower() in LABELS and not all(word.lower() in LABELS for word in last)
 
 
+def _small_blocks(file: str) -> Iterator[tuple[int, str]]:
+    """`read_blocks` in pieces whose words stay in the cache."""
+    for first, block in read_blocks(file):
+        start = 0
+        while start < len(block):
+            end = block.find("\n", start + _PIECE_CHARACTERS) + 1 or len(block)
+            yield first, block[start:end]
+            first, start = first + block.count("\n", start, end), end
+
+
 def _split_evenly(text: str, lines: int, width: int) -> list[list[str]] | None:
     """The columns, if every line has `width` fields (0: as many as the first). Text never has the NUL that we add."""
     words = split_blanks(text.replace("\n", " \0 "))
@@ -201,12 +227,8 @@ def _numbering() -> dict[str, int]:
     return defaultdict(count().__next__)
 
 
-def _add_new(table: dict[str, Any], block: Columns, values: Any) -> None:
-    size, keys = len(table), block.fields[0]
-    table.update(zip(keys, values, strict=True))
-    if len(table) < size + len(keys):
-        row = first_repeat(list(table)[:size] + keys) - size
-        raise block.error(row, f"key {keys[row]} is repeated")
+def _indices(numbering: dict[str, int], names: list[str]) -> NDArray[np.int32]:
+    return np.fromiter(map(numbering.__getitem__, names), np.int32, len(names))
 
 
 def _real_or_nan(word: str) -> float:

@@ -4,8 +4,8 @@ import io
 import os
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
-from itertools import compress, islice
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import IO, Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -54,20 +54,18 @@ def title_of(source: Vectors) -> str:
     return "the given vectors" if isinstance(source, Mapping) else kaldi_tables.parse_specifier(source).file
 
 
-def read_vectors(source: Vectors, wanted: Container[str] | None = None) -> VectorTable:
-    """A whole table, or only those of its vectors whose keys are wanted."""
-    all_keys, blocks = [], []
-    for keys, vectors in read_vector_blocks(source):
-        keep = [wanted is None or key in wanted for key in keys]
-        all_keys.extend(compress(keys, keep))
-        blocks.append(vectors[keep])
-    return VectorTable(all_keys, np.concatenate(blocks))
+def read_vectors(source: Vectors) -> VectorTable:
+    keys, blocks = zip(*read_vector_blocks(source), strict=True)
+    return VectorTable(list(chain.from_iterable(keys)), np.concatenate(blocks))
 
 
 def read_vector_blocks(source: Vectors) -> Iterator[VectorTable]:
-    """Yield a table piece by piece. There is at least one vector; all are finite, of one size, with distinct keys."""
+    """Yield a table piece by piece. There is at least one vector, and all are finite and of one size.
+
+    A repeated key is reported after the last block.
+    """
     title, dim = title_of(source), 0
-    seen: set[str] = set()
+    hashes = []
     order: list[str] = []
     for keys, vectors in _unchecked_blocks(source):
         dim = dim or vectors.shape[1]
@@ -77,19 +75,25 @@ def read_vector_blocks(source: Vectors) -> Iterator[VectorTable]:
         if not -MAX_VALUE < float(vectors.min()) <= float(vectors.max()) < MAX_VALUE:
             bad = (np.abs(vectors.astype(np.float64)) < MAX_VALUE).all(axis=1).argmin()
             raise JanusError(f"{title}: {keys[bad]} has a NaN, an infinite value or one beyond {MAX_VALUE:g}")
-        seen.update(keys)
         order += keys
-        if len(seen) < len(order):
-            raise JanusError(f"{title}: key {order[first_repeat(order)]} is repeated")
+        hashes.append(hashes_of(keys))
         yield VectorTable(keys, vectors)
-    if not seen:
+    if not order:
         raise JanusError(f"{title}: there are no vectors")
+    if (repeat := first_repeat(order, np.concatenate(hashes))) is not None:
+        raise JanusError(f"{title}: key {order[repeat]} is repeated")
 
 
-def first_repeat(keys: list[str]) -> int:
-    """The position of the first key that has come before."""
+def hashes_of(keys: list[str]) -> NDArray[np.int64]:
+    return np.fromiter(map(hash, keys), np.int64, len(keys))
+
+
+def first_repeat(keys: list[str], hashes: NDArray[np.int64] | None = None) -> int | None:
+    """The position of the first key that has come before. Sorted hashes rule that out far faster than a set can."""
+    if hashes is not None and np.diff(np.sort(hashes)).all():
+        return None
     first: dict[str, int] = {}
-    return next(position for position, key in enumerate(keys) if first.setdefault(key, position) != position)
+    return next((position for position, key in enumerate(keys) if first.setdefault(key, position) != position), None)
 
 
 def _unchecked_blocks(source: Vectors) -> Iterator[VectorTable]:
@@ -133,8 +137,7 @@ def _binary_blocks(file: str) -> Iterator[VectorTable]:
             entry.seek(position)
             if not (key := kaldi_tables.read_key(entry, file)):
                 return
-            position = entry.tell() - len(BINARY) - 1
-            position -= len(key.encode(get_encoding()))
+            position = entry.tell() - len(key.encode(get_encoding()) + b" " + BINARY)
             layout = _read_layout(entry, f"{file}: {key}")
             # One match an entry; the second branch swallows the rest at the first entry that differs or is cut off.
             pattern = b"(%s) %s.{%d}|.+" % (kaldi_tables.KEY, re.escape(layout.header), layout.size)

@@ -8,21 +8,27 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 
+LONG_RUN = 4000
+"""Runs of this many elements on average are worth a turn of a Python loop each."""
+
 
 def run_sums(rows: Floats, starts: NDArray[Any], sizes: NDArray[Any]) -> Floats:
     """The sum of each run of consecutive rows. The runs cover the rows, and none is empty."""
     if rows.shape[1] <= 32:
         return np.add.reduceat(rows, starts)
-    # reduceat walks down one column at a time, which is slow for wide rows: sum all runs of one size together.
+    # reduceat walks down one column at a time, which is slow for wide rows.
+    if rows.size >= LONG_RUN * len(starts):
+        ones = np.ones(sizes.max())
+        return np.array([ones[: len(run)] @ run for run in _runs(rows, starts, sizes)])
     sums = rows.take(starts, axis=0)
     for size in set(sizes.tolist()) - {1}:
         runs = np.flatnonzero(sizes == size)
-        if len(runs) <= 4:
-            for run in runs.tolist():
-                sums[run] = np.ones(size) @ rows[starts[run] : starts[run] + size]
-        else:
-            sums[runs] = rows.take(starts[runs] + np.arange(size)[:, None], axis=0).sum(axis=0)
+        sums[runs] = rows.take(starts[runs] + np.arange(size)[:, None], axis=0).sum(axis=0)
     return sums
+
+
+def _runs(rows: Floats, starts: NDArray[Any], sizes: NDArray[Any]) -> list[Floats]:
+    return [rows[start:end] for start, end in zip(starts.tolist(), (starts + sizes).tolist(), strict=True)]
 
 
 @dataclass
@@ -66,7 +72,8 @@ class ClassStatistics:
         ordered = classes[order]
         starts = np.flatnonzero(np.diff(ordered, prepend=-1))
         sizes, present = np.diff(starts, append=len(ordered)), ordered[starts]
-        block = vectors.take(order, axis=0).astype(np.float64, copy=False)
+        in_order = np.array_equal(ordered, classes)
+        block = (vectors if in_order else vectors.take(order, axis=0)).astype(np.float64, order="C", copy=in_order)
         column = None if weights is None or (weights == 1).all() else weights[order, None]
         added = sizes.astype(np.float64) if column is None else np.add.reduceat(column[:, 0], starts)
         centres = run_sums(block if column is None else block * column, starts, sizes)
@@ -75,7 +82,11 @@ class ClassStatistics:
         shift = centres - means
         # About this point the new vectors scatter by just what they add to their class, so one product does it all.
         centres -= shift * np.sqrt(before / (before + added))[:, None]
-        block -= np.repeat(centres, sizes, axis=0)
+        if block.size >= 2 * LONG_RUN * len(starts):
+            for run, centre in zip(_runs(block, starts, sizes), centres, strict=True):
+                run -= centre
+        else:
+            block -= np.repeat(centres, sizes, axis=0)
         if column is not None:
             block *= np.sqrt(column)
         self.scatter = self.scatter + block.T @ block

@@ -10,6 +10,7 @@ from pyjanus.objects.progress import progress
 from pyjanus.plda.model import PLDA, covariances_of
 from pyjanus.plda.stats import PldaStats
 
+BLOCK_SPEAKERS = 512
 MAX_ITERATIONS = 1000
 CONVERGED = 1e-12
 """An iteration that gains less log likelihood than this, for each speaker and dimension, is the last."""
@@ -60,9 +61,14 @@ class WithinScatter:
 
 
 class PldaEstimation:
-    """Estimates a model from the statistics as they are when it is made. They need not be sorted."""
+    """Estimates a model from statistics, which need not be sorted."""
 
     compute_normalizing_transform = staticmethod(PLDA.compute_normalizing_transform)
+    _means: Floats
+    """Each speaker's mean, less `mean`."""
+    _weights: Floats
+    _sizes: Floats
+    _reported: bool
 
     def __init__(self, Pldastats: PldaStats) -> None:
         self.stats, self.dim = Pldastats, Pldastats.dim_
@@ -115,13 +121,17 @@ class PldaEstimation:
     def get_stats_from_class_mean(self) -> None:
         psi, transform = _diagonalise(self.within_var, self.between_var)
         back = self.within_var @ transform.T
-        weights, sizes = self._weights, self._sizes
-        rotated, shrink = self._means @ transform.T, 1 / (1 + sizes * psi)
-        # Each speaker's mean splits into a hidden value and a residual, which have the same variance.
-        residual = rotated * shrink
-        rotated -= residual
-        shrink *= psi
-        between, within = _moment(rotated, shrink, weights), _moment(residual, shrink, weights * sizes)
+        between, within = np.zeros((2, self.dim, self.dim))
+        for start in range(0, len(self._means), BLOCK_SPEAKERS):
+            rows = slice(start, start + BLOCK_SPEAKERS)
+            weights, sizes = self._weights[rows], self._sizes[rows]
+            rotated, shrink = self._means[rows] @ transform.T, 1 / (1 + sizes * psi)
+            # Each speaker's mean splits into a hidden value and a residual, which have the same variance.
+            residual = rotated * shrink
+            rotated -= residual
+            shrink *= psi
+            between += _moment(rotated, shrink, weights)
+            within += _moment(residual, shrink, weights * sizes)
         self.between_var_stats += _symmetric(back @ between @ back.T)
         self.within_var_stats += _symmetric(back @ within @ back.T)
         self.between_var_count += self.stats.class_weight
@@ -196,7 +206,9 @@ class _ExpandedEM:
 
 def _moment(means: Floats, variances: Floats, weights: Floats) -> Floats:
     """The weighted sum of the second moments of Gaussians with diagonal covariances."""
-    return _gram(means, weights) + np.diag(weights[:, 0] @ variances)
+    moment = _gram(means, weights)
+    moment.flat[:: len(moment) + 1] += weights[:, 0] @ variances
+    return moment
 
 
 def _diagonalise(within: Floats, between: Floats) -> tuple[Floats, Floats]:
@@ -206,7 +218,7 @@ def _diagonalise(within: Floats, between: Floats) -> tuple[Floats, Floats]:
 
 def _gram(rows: Floats, weights: Floats) -> Floats:
     """The weighted sum of the rows' outer products."""
-    scaled = rows * np.sqrt(weights)
+    scaled = rows if (weights == 1).all() else rows * np.sqrt(weights)
     return scaled.T @ scaled
 
 

@@ -47,7 +47,9 @@ def read_model(file: FilePath) -> Diagonal | Covariances:
     kind = format_of(file)
     if kind == "pyjanus":
         raise JanusError(f"{file}: a pyjanus file; a model with its front is loaded by PldaBackend.load")
-    return {"binary": _read_binary, "text": _read_text, "subtools": _read_subtools}[kind](file)
+    if kind == "subtools":
+        return _read_subtools(file)
+    return _read_binary(file) if kind == "binary" else _read_text(file)
 
 
 def pack_binary(model: Diagonal) -> bytes:

@@ -55,9 +55,11 @@ class Scorer:
         if len(enrolled) * len(tested) <= DENSE_ADVANTAGE * len(enrol):
             scores = _fill(len(tested), lambda rows: self._test[tested[rows]] @ self._enrol[enrolled].T)
             return self._normalised(scores[test_row, enrol_row], enrol, test)
-        # So few rows at a time that they stay in the cache.
-        scores = _fill(
-            len(enrol), lambda rows: np.vecdot(self._enrol.take(enrol[rows], 0), self._test.take(test[rows], 0)), 128
+        # The larger table is read in order, and so few rows are fetched at a time that they stay in the cache.
+        order, scores = np.argsort(test if len(tested) > len(enrolled) else enrol), np.empty(len(enrol))
+        left, right = enrol[order], test[order]
+        scores[order] = _fill(
+            len(order), lambda rows: np.vecdot(self._enrol.take(left[rows], 0), self._test.take(right[rows], 0)), 96
         )
         return self._normalised(scores, enrol, test)
 
@@ -118,7 +120,7 @@ def _slices(size: int, step: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, size, step))
 
 
-def _fill(size: int, compute: Callable[[slice], Floats], step: int = 1024) -> Floats:
+def _fill(size: int, compute: Callable[[slice], Floats], step: int = 256) -> Floats:
     """Compute an array's rows in blocks, so that the temporaries stay small."""
     result = np.zeros(0)
     for rows in _slices(size, step):

@@ -37,12 +37,20 @@ def fronted_blocks(source: Vectors, front: Front) -> Iterator[VectorTable]:
 
 def speaker_statistics(source: Vectors, utt2spk: FilePath, front: Front) -> NamedStatistics:
     """Stream a table into the statistics of the speakers that have vectors in it."""
-    speaker_of, names = read_utt2spk(utt2spk)
+    utterances, indices, names = read_utt2spk(utt2spk)
+    speaker_of: dict[str, int] = {}
+    position = 0
     statistics, skipped, first_skipped = ClassStatistics.empty(0), 0, ""
-    with progress("vectors", len(speaker_of)) as advance:
+    with progress("vectors", len(utterances)) as advance:
         for keys, vectors in fronted_blocks(source, front):
-            statistics = statistics if statistics.dim else ClassStatistics.empty(vectors.shape[1])
-            classes = np.fromiter(map(speaker_of.get, keys, repeat(-1)), np.int32, len(keys))
+            statistics = statistics if statistics.dim else ClassStatistics.empty(vectors.shape[1], len(names))
+            # The two files are nearly always in the same order, and then no key need be looked up.
+            position += len(keys)
+            if keys == utterances[position - len(keys) : position]:
+                classes = indices[position - len(keys) : position]
+            else:
+                speaker_of = speaker_of or dict(zip(utterances, indices.tolist(), strict=True))
+                classes = np.fromiter(map(speaker_of.get, keys, repeat(-1)), np.int32, len(keys))
             if not (listed := classes >= 0).all():
                 first_skipped = first_skipped or keys[listed.argmin()]
                 skipped += len(keys) - int(listed.sum())
@@ -54,8 +62,8 @@ def speaker_statistics(source: Vectors, utt2spk: FilePath, front: Front) -> Name
         raise JanusError(f"{utt2spk} names no key of {title}, whose first is {first_skipped}")
     if skipped:
         log.warning("%s: left out %d vectors that %s does not name, such as %s", title, skipped, utt2spk, first_skipped)
-    if used < len(speaker_of):
-        log.info("%s has vectors for %d of the %d utterances in %s", title, used, len(speaker_of), utt2spk)
+    if used < len(utterances):
+        log.info("%s has vectors for %d of the %d utterances in %s", title, used, len(utterances), utt2spk)
     seen = np.flatnonzero(statistics.counts)
     return NamedStatistics([names[speaker] for speaker in seen.tolist()], statistics.select(seen))
 

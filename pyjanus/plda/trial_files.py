@@ -1,6 +1,6 @@
 """Between files and the scorer: finding the vectors that trials name, and writing their scores."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from itertools import repeat
 from typing import Any, Literal
 
@@ -9,21 +9,19 @@ from numpy.typing import NDArray
 
 from pyjanus.corpus.kaldi_arrays import BINARY, pack_header
 from pyjanus.corpus.kaldi_tables import parse_specifier
-from pyjanus.corpus.speaker_lists import Trials, format_scores, read_num_utts, read_spk2utt
+from pyjanus.corpus.speaker_lists import Trials, read_num_utts, read_spk2utt
 from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.files.atomic import atomic_write
-from pyjanus.files.text import encode
 from pyjanus.lda.statistics import Floats, run_sums
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import FilePath
 from pyjanus.objects.progress import progress
+from pyjanus.plda.score_lines import ScoreLines
 from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer
 
 DenseFormat = Literal["matrix", "npy", "lines"]
 Blame = Callable[[int], str]
 """From the index of a name to the start of a message about it."""
-
-BLOCK_LINES = 1 << 14
 
 
 def blame_trials(trials: Trials, side: NDArray[Any]) -> Blame:
@@ -71,19 +69,19 @@ def read_enrolments(
 
 def write_trials(out: FilePath, trials: Trials, scores_of: Callable[[slice], Floats]) -> None:
     """Write "enrol test score" for each trial."""
-    enrol_names, test_names = np.array(trials.enrol_names, object), np.array(trials.test_names, object)
     file = parse_specifier(out, "/dev/stdout").file
+    lines = ScoreLines(trials.enrol_names, trials.test_names, file)
     with atomic_write(file) as stream, progress("scores", len(trials)) as advance:
         for start in range(0, len(trials), BLOCK_TRIALS):
             block = slice(start, start + BLOCK_TRIALS)
-            enrol, test, scores = enrol_names[trials.enrol[block]], test_names[trials.test[block]], scores_of(block)
-            stream.writelines(_lines(enrol, test, scores, file))
+            scores = scores_of(block)
+            stream.writelines(lines.format(trials.enrol[block], trials.test[block], scores))
             advance(len(scores))
 
 
 def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
     file, shape = parse_specifier(out, "/dev/stdout").file, (len(enrol), len(test))
-    names, test_names = iter(enrol), np.array(test, object)
+    lines, done = ScoreLines(enrol, test, file), 0
     with atomic_write(file) as stream, progress("scores", len(enrol)) as advance:
         if format == "matrix":
             stream.write(BINARY + pack_header(shape, "<f4"))
@@ -91,17 +89,12 @@ def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str]
             np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": shape})
         for block in scorer.blocks():
             if format == "lines":
-                for row in block:
-                    stream.writelines(_lines(np.full(len(test), next(names), object), test_names, row, file))
+                rows, columns = np.divmod(np.arange(block.size), len(test))
+                stream.writelines(lines.format(done + rows, columns, block.ravel()))
             else:
                 stream.write(block.astype("<f4").data)
+            done += len(block)
             advance(len(block))
-
-
-def _lines(enrol: NDArray[Any], test: NDArray[Any], scores: Floats, file: str) -> Iterator[bytes]:
-    for start in range(0, len(scores), BLOCK_LINES):
-        rows = slice(start, start + BLOCK_LINES)
-        yield encode(format_scores(enrol[rows].tolist(), test[rows].tolist(), scores[rows]), file)
 
 
 def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: FilePath) -> Enrolments:
