@@ -24,6 +24,8 @@ CHUNKS_AHEAD = 4
 _ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "NUMBA_NUM_THREADS"), "1"
 )
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+"""A worker that grows has been sent larger models. loky would take that for a leak."""
 
 
 class _Pool:
@@ -35,7 +37,7 @@ class _Pool:
         self.size = size
         self.folder = Path(tempfile.mkdtemp(prefix="pyjanus-"))
         self.executor = ProcessPoolExecutor(
-            size, initializer=_start_worker, initargs=(os.getpid(), self.folder), env=_ONE_THREAD
+            size, initializer=_start_worker, initargs=(os.getpid(), self.folder), env=_ONE_THREAD | _NO_RESTARTS
         )
 
     def submit(self, setting: Setting, chunk: Chunk) -> Future[None]:

@@ -1,6 +1,7 @@
 """A worker's side of a loop: its own copy of everything, and what it sends back for each chunk."""
 
 import copy
+import gc
 import io
 import logging
 import os
@@ -16,7 +17,10 @@ from pyjanus.objects.errors import JanusError, explain, log
 from pyjanus.parallel.changes import Watch
 from pyjanus.parallel.snapshot import unpack
 
-Output = list[tuple[str, str] | logging.LogRecord]
+LARGE_BYTES = 1 << 25
+
+Printed = tuple[str, str] | logging.LogRecord
+"""A stream's name with a piece of text, or a log line."""
 
 
 class Chunk(NamedTuple):
@@ -31,7 +35,7 @@ class Outcome(NamedTuple):
     new_items: Sequence[Sequence[str]] = ()
     """For each of them, the items that the body added."""
     report: Any = None
-    output: Sequence[tuple[str, str] | logging.LogRecord] = ()
+    output: Sequence[Printed] = ()
     error: JanusError | None = None
 
 
@@ -55,6 +59,8 @@ class Copy:
     """How many chunks this process is inside."""
 
     def __init__(self, snapshot: bytes) -> None:
+        if len(snapshot) > LARGE_BYTES:
+            gc.collect()  # an earlier loop's copy lingers in its reference cycles
         contents = unpack(snapshot)
         self._body, self._merged = contents.body, contents.merged
         for accumulator in (*contents.merged, *contents.others):
@@ -107,7 +113,7 @@ def release(*tokens: str) -> None:
             _copies.pop(token).close()
 
 
-def replay(output: Sequence[tuple[str, str] | logging.LogRecord]) -> None:
+def replay(output: Sequence[Printed]) -> None:
     """Print and log here what a chunk printed and logged."""
     for entry in output:
         if isinstance(entry, logging.LogRecord):
@@ -118,7 +124,7 @@ def replay(output: Sequence[tuple[str, str] | logging.LogRecord]) -> None:
 
 
 class _Stream(io.StringIO):
-    def __init__(self, name: str, output: Output) -> None:
+    def __init__(self, name: str, output: list[Printed]) -> None:
         super().__init__()
         self._name, self._output = name, output
 
@@ -128,8 +134,8 @@ class _Stream(io.StringIO):
 
 
 @contextmanager
-def _recording() -> Iterator[Output]:
-    output: Output = []
+def _recording() -> Iterator[list[Printed]]:
+    output: list[Printed] = []
 
     def keep(record: logging.LogRecord) -> bool:
         kept = copy.copy(record)

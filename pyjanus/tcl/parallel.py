@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from pyjanus import catalogue
@@ -11,6 +10,7 @@ from pyjanus.objects.errors import JanusError, JanusExit
 from pyjanus.objects.lists import join_list, quote, split_list
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
+from pyjanus.tcl.engine import tcl_file
 from pyjanus.tcl.interpreter import Interpreter
 from pyjanus.tcl.signature import signature_of
 
@@ -130,7 +130,7 @@ class _ScriptBody(LoopBody):
 def _load(janus: Interpreter, side: str, proc: str) -> None:
     if not janus.call("info", "procs", f"::pyjanus::parallel::{proc}"):
         for part in ("variables", side):
-            janus.eval(Path(__file__).with_name(f"parallel_{part}.tcl").read_text(encoding="utf-8"))
+            janus.eval(tcl_file(f"parallel_{part}.tcl"))
 
 
 def _split(janus: Interpreter, text: str) -> tuple[str, ...]:

@@ -19,12 +19,14 @@ def cluster(tmp_path_factory):
     """The address of a real scheduler with two workers, all on the loopback interface."""
     folder = tmp_path_factory.mktemp("dask")
     processes = []
+    # Dask would otherwise try for 30 s to reach a worker that a test has killed.
+    environment = os.environ | {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
 
     def start(*words):
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command = [sys.executable, "-m", "dask", *words, *local]
         with open(folder / "log", "a") as log:
-            processes.append(subprocess.Popen(command, cwd=folder, stdout=log, stderr=log))
+            processes.append(subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log))
 
     try:
         start("scheduler", "--port", "0", "--scheduler-file", "scheduler.json")

@@ -19,34 +19,50 @@ LIKE_LMAP = {
     "awkward words": r"LOOP w [list O" "'" r'CLOCK {$} ( A(2) \" {[exit]} \{ \\ "" "a b" été 語 "\n"] { set w }',
     "several variables": "list [LOOP {a b} {1 2 3} { list $b $a }] $a $b",
     "no items": "list [LOOP x {} { error no }] [info exists x]",
-    "procs": "proc f {a {b 2} args} { list $a $b $args }; interp alias {} g {} f 0; LOOP x {1 2} { list [f $x] [g $x] }",
+    "procs": """
+        proc f {a {b 2} args} { list $a $b $args }; interp alias {} g {} f 0
+        LOOP x {1 2} { list [f $x] [g $x] }""",
     "math functions": "proc tcl::mathfunc::twice {x} { expr {2 * $x} }; LOOP x {1 2} { expr {twice($x)} }",
     "locals": "set k 1; proc p {k} { set a(1) 4; LOOP x {1 2} { list $k $::k $a(1) [info exists argv] } }; p 7",
     "links": """
         set g 1; set h 2
-        proc inner {name} { global g; upvar #0 h other; upvar 1 $name up; LOOP x {1 2} { set up $x; list $g $other $up } }
+        proc inner {name} { global g; upvar #0 h other
+            upvar 1 $name up
+        LOOP x {1 2} { set up $x; list $g $other $up } }
         proc outer {} { set mine 0; list [inner mine] $mine }
         outer""",
-    "a linked global is the global": "set g 0; proc get {} { set ::g }; proc p {} { global g; LOOP x {1 2} { set g $x; get } }; list [p] $g",
+    "a linked global is the global": """
+        set g 0; proc get {} { set ::g }
+        proc p {} { global g
+        LOOP x {1 2} { set g $x; get } }
+        list [p] $g""",
     "global in the body": "set g 4; proc p {} { LOOP x {1 2} { global g; list $g [info exists g] } }; p",
     "namespaces": """
-        namespace eval n { variable v 7; namespace export f; proc f {x} { variable v; list $v $x }; namespace ensemble create }
+        namespace eval n { variable v 7
+            namespace export f; proc f {x} { variable v; list $v $x }; namespace ensemble create }
         proc n::p {} { variable v; LOOP x {1 2} { f $v$x } }
         namespace import n::f
-        list [n::p] [namespace eval n { LOOP y {1 2} { set t [f $v$y] } }] $n::t [LOOP x {1 2} { list [f $x] [n f $x] }]""",
+        list [n::p] [namespace eval n { LOOP y {1 2} { set t [f $v$y] } }] $n::t \
+            [LOOP x {1 2} { list [f $x] [n f $x] }]""",
     "temporaries": "set t old; list [LOOP x {1 2 3} { set t $x; incr t; set l {}; lappend l $t; append t ! }] $t $l $x",
     "records": """
         makeArray r {{OLD 1} {A 0}}
         list [LOOP x {1 2 3} { makeArray r [list [list A $x]]; list [array names r] $r(A) }] [array get r]""",
     "a flag": "set found 0; LOOP x {1 2 3} { if {$x == 2} { set found $x } }; set found",
-    "elements": "set a(k) 5; LOOP x {1 2 3} { set a($x) $a(k); set b($x) $x }; lsort [concat [array get a] [array get b]]",
+    "elements": """
+        set a(k) 5
+        LOOP x {1 2 3} { set a($x) $a(k); set b($x) $x }; lsort [concat [array get a] [array get b]]""",
     "unset": "set t 1; LOOP x {1 2} { set t $x; unset t }; info exists t",
     "objects": "FMatrix M {{1 2}}; FMatrix T; LOOP x {0 1} { FMatrix T [list [M get 0 $x]]; T get 0 0 }",
     "type defaults": "FMatrix configure -count 3; LOOP x {0 1} { [FMatrix T] configure -count }",
     "an object named dict": "FMatrix dict {{5}}; LOOP x {0 1} { list [dict minmax] [dict get {a 1} a] }",
     "packages": "package require msgcat; LOOP x {1 2} { list [msgcat::mc a$x] [clock format $x -gmt 1 -format %S] }",
-    "an open file": "set f [open out w]; puts -nonewline $f <; LOOP x {1 2 3} { puts $f é$x; flush $f }; close $f; read [open out]",
-    "a file left open": "LOOP x {1 2} { set f [open out$x w]; puts -nonewline $f $x; fconfigure $f -buffering }; catch {flush $f}; glob out?; read [open out2]",
+    "an open file": """
+        set f [open out w]; puts -nonewline $f <
+        LOOP x {1 2 3} { puts $f é$x; flush $f }; close $f; read [open out]""",
+    "a file left open": """
+        LOOP x {1 2} { set f [open out$x w]; puts -nonewline $f $x; fconfigure $f -buffering }
+        catch {flush $f}; glob out?; read [open out2]""",
     "nested": "LOOP x {1 2} { LOOP y {3 4} { expr {$x * $y} } }",
 }
 
