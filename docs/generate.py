@@ -32,7 +32,7 @@ def reference() -> str:
     with Interpreter() as janus:
         types = dict(sorted(janus.types.items()))
         commands = {name: _call(name, janus.signature(name)) for name in janus.functions}
-    commands |= {name: [f"`{usage}`", "", _text(doc), ""] for name, (usage, doc) in library_procs().items()}
+    commands |= {name: [f"**`{usage}`** {_text(doc)}", ""] for name, (usage, doc) in library_procs().items()}
     parts = {type_name(cls): cls for cls in _final_classes(JanusObject) if cls not in types.values()}
     lines = [
         f"<!-- {NOTE} -->",
@@ -78,19 +78,17 @@ def _type(name: str, cls: type) -> list[str]:
         lines += _table(("Setting", "Type", "Meaning"), setting_rows(binding))
     for method in binding.method_names():
         if method not in UNIVERSAL:
-            lines += [f"#### {name} {method}", "", *_call(method, binding.signature(method))]
+            lines += _call(method, binding.signature(method))
     if binding.not_built:
-        lines += [f"#### Not built in {name}", "", _not_built(binding.not_built), ""]
+        lines += [f"Not built: {_not_built(binding.not_built)}", ""]
     return lines
 
 
 def _call(name: str, signature: Signature) -> list[str]:
-    lines = [f"`{f'{name} {signature.usage()}'.rstrip()}`", ""]
-    if signature.doc and not signature.doc.startswith("Initialize self"):
-        lines += [_text(signature.doc), ""]
-    if signature.parameters:
-        lines += _table(("Argument", "Type", "Meaning"), map(parameter_row, signature.parameters))
-    return lines
+    rows = map(parameter_row, signature.parameters)
+    arguments = [f"- `{word}` ({_text(kind)}){': ' * bool(doc)}{_text(doc)}" for word, kind, doc in rows]
+    title = f"**`{f'{name} {signature.usage()}'.rstrip()}`** {_text(signature.doc)}".rstrip()
+    return [title, *arguments, ""]
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
@@ -113,7 +111,7 @@ def _links(names: Iterable[str]) -> str:
 
 
 def _not_built(names: Iterable[str]) -> str:
-    return "Janus also has " + ", ".join(f"`{name}`" for name in sorted(names)) + "."
+    return ", ".join(f"`{name}`" for name in sorted(names))
 
 
 def main() -> None:

@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from pyjanus.tcl.engine import Engine
 
 _STREAMS = ("stdout", "stderr")
+_DIVERT = "::pyjanus::divert"
+_standard_names = {"stdin", *_STREAMS}
+"""Interpreters share these channels, and while one is diverted Tcl lists it under another name."""
 
 
 class Channels:
@@ -34,12 +37,17 @@ class Channels:
                 with suppress(ValueError):  # closed
                     stream.flush()
                 # Tcl writes to the file descriptor, which a notebook or a test never sees.
-                if stream is not getattr(sys, f"__{name}__") and self._engine.tk.call("::pyjanus::divert", name) == "1":
+                if stream is not getattr(sys, f"__{name}__") and (alias := self._engine.tk.call(_DIVERT, name)):
+                    _standard_names.add(alias)
                     self._decoders[name] = codecs.getincrementaldecoder(self._encoding)("replace")
 
     def __exit__(self, *exception: object) -> None:
         self._engine.tk.call("::pyjanus::release", tuple(self._decoders))
         self._decoders.clear()
+
+    def close_files(self) -> None:
+        self._engine.call("list")  # so that the names of a diversion are known
+        self._engine.call("::pyjanus::closeChannels", tuple(_standard_names))
 
     def _write(self, name: str, data: str) -> None:
         # Tcl hands over bytes as the characters 0 to 255.

@@ -136,7 +136,7 @@ class Engine:
         if self.depth:
             raise JanusError("an interpreter cannot be closed while it runs a script")
         try:
-            self.call("::pyjanus::closeChannels")
+            self.channels.close_files()
         finally:
             # Every command of ours holds the interpreter, whatever name a script has given it.
             self.tk.call("namespace", "delete", "::")

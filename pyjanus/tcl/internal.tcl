@@ -7,6 +7,10 @@ namespace eval ::pyjanus {
 # File names are UTF-8 whatever the locale, as they are for Python.
 encoding system utf-8
 
+# On a terminal Tcl would add carriage returns, which then show in diverted output.
+catch {chan configure stdout -translation lf}
+catch {chan configure stderr -translation lf}
+
 # Access paths become commands on first use. Anything else is still Tcl's own business.
 proc ::pyjanus::unknown {name args} {
     set prefix [::pyjanus::bindPath $name]
@@ -71,9 +75,9 @@ proc ::pyjanus::opened {command code channel operation} {
     }
 }
 
-# Send a standard channel to Python's stream of that name, until release.
+# Send a standard channel to Python's stream of that name, until release. Returns the name that it has meanwhile.
 proc ::pyjanus::divert {channel} {
-    expr {![catch {chan push $channel [list ::pyjanus::diverted $channel]}]}
+    if {![catch {chan push $channel [list ::pyjanus::diverted $channel]} name]} { return $name }
 }
 
 proc ::pyjanus::diverted {channel method handle {data ""}} {
@@ -91,10 +95,10 @@ proc ::pyjanus::release {diverted} {
 }
 
 # Tcl is never finalised, so nothing else would save what a script left in an open file.
-proc ::pyjanus::closeChannels {} {
+proc ::pyjanus::closeChannels {shared} {
     set problems {}
     foreach channel [chan names] {
-        if {$channel in {stdin stdout stderr}} continue
+        if {$channel in $shared} continue
         if {[chan pending output $channel] < 0} {
             # Do not wait for a program whose output nobody will read.
             catch {chan configure $channel -blocking 0}

@@ -3,6 +3,7 @@
 import atexit
 import inspect
 import os
+import sys
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from itertools import chain
 from typing import Any, Self
@@ -150,7 +151,10 @@ class Interpreter(MutableMapping[str, Any]):
 
                     return describe_call(name, signature)
                 arguments, keywords, _ = signature.parse(words, self.registry)
-                return to_tcl(run(*[self] * takes_interpreter, *arguments, **keywords), self.registry)
+                result = run(*[self] * takes_interpreter, *arguments, **keywords)
+                if sys.stdout:
+                    sys.stdout.flush()  # what the function printed comes before the script's next `puts`
+                return to_tcl(result, self.registry)
             except BaseException as error:
                 return self.engine.fail(error, name)
 

@@ -10,6 +10,7 @@ from types import FrameType
 from typing import Any
 
 _TCL_CANCEL_UNWIND = 0x100000
+_PATIENCE_MS = 100
 
 
 class CtrlC:
@@ -18,7 +19,7 @@ class CtrlC:
     _lock = threading.Lock()
     _active: "list[CtrlC]" = []
     """Several, when one interpreter's script calls into another."""
-    _reader = _writer = _their_wakeup = -1
+    _reader = _writer = _their_wakeup = _their_input = -1
 
     def __init__(self, interpreter_address: int, unwind: Callable[[], None]) -> None:
         """`unwind` cancels the script from inside one of its callbacks."""
@@ -51,6 +52,10 @@ class CtrlC:
             if self.pressed:
                 with self._lock:
                     self._take_signals()  # or the watcher, if it is late, would cancel the next script
+            if CtrlC._their_input >= 0:
+                os.dup2(CtrlC._their_input, 0)
+                os.close(CtrlC._their_input)
+                CtrlC._their_input = -1
             signal.signal(signal.SIGINT, signal.default_int_handler)
         if self.pressed:
             raise KeyboardInterrupt from None
@@ -94,6 +99,18 @@ class CtrlC:
                     for active in [each for each in cls._active if each._in_tcl]:
                         active.cancelled = True
                         cancel(active._address)
+            if not pipe.poll(_PATIENCE_MS):
+                with cls._lock, suppress(OSError):
+                    cls._end_input()
+
+    @classmethod
+    def _end_input(cls) -> None:
+        """Tcl takes up a read again after a signal, so `gets stdin` is shown the end of a file for the moment."""
+        if cls._their_input < 0 and any(each.cancelled and each._in_tcl and not each.pressed for each in cls._active):
+            cls._their_input = os.dup(0)
+            with open(os.devnull) as nothing:
+                os.dup2(nothing.fileno(), 0)
+            signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
     @classmethod
     def _take_signals(cls) -> bytes:

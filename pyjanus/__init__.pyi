@@ -1,0 +1,99 @@
+# Written by `python docs/generate.py`; do not edit.
+# ruff: noqa: I001
+
+from pyjanus.acoustic.phone_models import AModelSet
+from pyjanus.acoustic.codebooks import CodebookSet
+from pyjanus.corpus.dbase import DBase
+from pyjanus.matrices.matrix import DMatrix
+from pyjanus.matrices.vector import DVector
+from pyjanus.lexicon.dictionary import Dictionary
+from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.senones import DistribStream
+from pyjanus.features.filterbank import FBMatrix
+from pyjanus.matrices.matrix import FMatrix
+from pyjanus.matrices.vector import FVector
+from pyjanus.features.feature_set import FeatureSet
+from pyjanus.features.store import FeatureStore
+from pyjanus.alignment.hmm import HMM
+from pyjanus.tcl.interpreter import Interpreter
+from pyjanus.objects.errors import JanusError
+from pyjanus.objects.errors import JanusExit
+from pyjanus.objects.base import JanusObject
+from pyjanus.lda.lda import LDA
+from pyjanus.decoder.language_model import Lm
+from pyjanus.training.mllt import MLLT
+from pyjanus.objects.marks import Option
+from pyjanus.plda.backend import PldaBackend as PLDA
+from pyjanus.alignment.path import Path
+from pyjanus.lexicon.phones import Phones
+from pyjanus.lexicon.phones import PhonesSet
+from pyjanus.training.polyphones import PolyphoneSet
+from pyjanus.acoustic.questions import QuestionSet
+from pyjanus.acoustic.trainable import RewriteSet
+from pyjanus.matrices.vector import SVector
+from pyjanus.training.samples import SampleSet
+from pyjanus.plda.scores import Scores
+from pyjanus.decoder.search import Search
+from pyjanus.acoustic.senones import SenoneSet
+from pyjanus.training.system import System
+from pyjanus.lexicon.phones import Tags
+from pyjanus.acoustic.topology import TmSet
+from pyjanus.acoustic.topology import TopoSet
+from pyjanus.acoustic.tree import Tree
+from pyjanus.decoder.search import TreeFwd
+from pyjanus.decoder.vocab import Vocab
+from pyjanus.decoder.word_errors import WordErrors
+from pyjanus.objects.marks import command
+from pyjanus.corpus.importer import import_corpus
+from pyjanus.objects.marks import option
+from pyjanus.files.text import set_encoding
+
+__version__: str
+__all__ = [
+    "AModelSet",
+    "CodebookSet",
+    "DBase",
+    "DMatrix",
+    "DVector",
+    "Dictionary",
+    "DistribSet",
+    "DistribStream",
+    "FBMatrix",
+    "FMatrix",
+    "FVector",
+    "FeatureSet",
+    "FeatureStore",
+    "HMM",
+    "Interpreter",
+    "JanusError",
+    "JanusExit",
+    "JanusObject",
+    "LDA",
+    "Lm",
+    "MLLT",
+    "Option",
+    "PLDA",
+    "Path",
+    "Phones",
+    "PhonesSet",
+    "PolyphoneSet",
+    "QuestionSet",
+    "RewriteSet",
+    "SVector",
+    "SampleSet",
+    "Scores",
+    "Search",
+    "SenoneSet",
+    "System",
+    "Tags",
+    "TmSet",
+    "TopoSet",
+    "Tree",
+    "TreeFwd",
+    "Vocab",
+    "WordErrors",
+    "command",
+    "import_corpus",
+    "option",
+    "set_encoding",
+]
