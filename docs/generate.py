@@ -33,7 +33,8 @@ def reference() -> str:
         types = dict(sorted(janus.types.items()))
         commands = {name: _call(name, janus.signature(name)) for name in janus.functions}
     commands |= {name: [f"**`{usage}`** {_text(doc)}", ""] for name, (usage, doc) in library_procs().items()}
-    parts = {type_name(cls): cls for cls in _final_classes(JanusObject) if cls not in types.values()}
+    inner = {type_name(cls): cls for cls in _final_classes(JanusObject) if cls not in types.values()}
+    parts = {name + "-part" * (name in types): cls for name, cls in inner.items()}
     lines = [
         f"<!-- {NOTE} -->",
         "# Command reference",

@@ -86,9 +86,12 @@ def make_one(janus, name):
     if made_by := getattr(cls, "made_by", ""):
         owner = make_one(janus, made_by)
         return next(path for part in janus.eval(owner + ".").split() if type(janus[path := f"{owner}.{part}"]) is cls)
-    needed = [each.converter for each in BINDINGS[cls].constructor().positionals if each.default is REQUIRED]
     plain = {"string": "MSC", "int": 16, "file": "stored"}
-    words = [plain.get(each.label) or make_one(janus, type_name(each.object_type)) for each in needed]
+    words = []
+    for name_or_flag, _, kind, default, _ in BINDINGS[cls].constructor().parameters:
+        if default is REQUIRED:
+            value = plain.get(kind.label) or make_one(janus, type_name(kind.object_type))
+            words += [name_or_flag, value] if name_or_flag.startswith("-") else [value]
     return janus.call(name, f"my{name}", *words)
 
 
@@ -103,6 +106,11 @@ def inside(janus, path):
             yield from inside(janus, inner)
 
 
+def settings(janus, path):
+    janus.call("catch", [path, "configure"], "answer")
+    return janus.eval("set answer").removeprefix(path)
+
+
 def test_every_type_pickles_and_has_a_repr_settings_and_help(trained):
     for name in catalogue.TYPES:
         root = make_one(trained, name)
@@ -114,7 +122,7 @@ def test_every_type_pickles_and_has_a_repr_settings_and_help(trained):
             assert repr(copy) == repr(original), path
             assert "Methods:" in trained.call(path, "-help")
             trained["copy"] = copy
-            assert trained.call("copy", "configure") == trained.call(path, "configure"), path
+            assert settings(trained, "copy") == settings(trained, path), path
 
 
 def test_every_exported_name_imports_without_tkinter():

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar, overload
 
-from pyjanus.objects.errors import check_index
+from pyjanus.objects.errors import JanusError, check_index
 from pyjanus.objects.marks import command
 
 Item = TypeVar("Item")
@@ -42,7 +42,10 @@ class JanusObject:
 
     def __repr__(self) -> str:
         title = f"{type_name(type(self))} {self.name}".rstrip()
-        summary = self.summary()
+        try:
+            summary = self.summary()
+        except JanusError as error:  # a view of something that is not there, or not yet
+            summary = str(error)
         return f"<{title}: {summary}>" if summary else f"<{title}>"
 
 

@@ -29,7 +29,7 @@ def show_lda(lda: "LDA", file: FilePath | None = None) -> None:
         picture.suptitle(f"{lda.name or 'LDA'}: {len(seen):,} classes, {counts.sum():,.0f} frames")
         classes, spectrum = picture.subplots(1, 2, width_ratios=(3, 2))
         points = np.pad(means, ((0, 0), (0, 2 - means.shape[1])))
-        _draw_classes(classes, points, counts[seen], [lda.names[position] for position in seen])
+        _draw_classes(classes, points, counts[seen], [lda.names[position] for position in seen.tolist()])
         spectrum.bar(np.arange(1, len(eigenvalues) + 1), eigenvalues)
         spectrum.axhline(1, color="black", linewidth=0.8, linestyle="--", label="no separation")
         spectrum.set(title="eigenvalues", xlabel="direction", ylabel="total / within-class variance")
@@ -38,7 +38,7 @@ def show_lda(lda: "LDA", file: FilePath | None = None) -> None:
 
 
 def _draw_classes(axes: "Axes", points: np.ndarray, counts: np.ndarray, names: list[str]) -> None:
-    axes.scatter(*points.T, s=10 + 200 * np.sqrt(counts / counts.max()), alpha=0.4, linewidths=0)
+    axes.scatter(points[:, 0], points[:, 1], s=10 + 200 * np.sqrt(counts / counts.max()), alpha=0.4, linewidths=0)
     axes.set(title="class means (larger: more frames)", xlabel="direction 1", ylabel="direction 2")
     cells = (points - points.min(axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-30) * _LABEL_CELLS
     named: list[int] = []

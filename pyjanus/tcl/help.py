@@ -81,8 +81,9 @@ def describe_call(name: str, signature: Signature) -> str:
 
 def creation(binding: Binding) -> Signature | None:
     """The arguments that make an object, unless the type is only that of items or sub-objects."""
-    is_own = binding.cls.__module__.startswith("pyjanus.")
-    if getattr(binding.cls, "made_by", "") or (is_own and type_name(binding.cls) not in catalogue.TYPES):
+    cls, name = binding.cls, type_name(binding.cls)
+    is_listed = name in catalogue.TYPES and catalogue.load(name, catalogue.TYPES[name]) is cls
+    if getattr(cls, "made_by", "") or (cls.__module__.startswith("pyjanus.") and not is_listed):
         return None
     return binding.constructor()
 
