@@ -11,6 +11,8 @@ from benchmarks.harness import PYJANUS, Row, compare, measure, measure_kaldi
 from pyjanus.corpus.kaldi_tables import write_ark
 from pyjanus.files.atomic import write_lines
 from pyjanus.plda import PLDA
+from pyjanus.plda.backend import PldaBackend
+from pyjanus.plda.scores import Scores
 
 DIM, SPEAKERS, ENROLLED, TESTED, DENSE, SLICE = 256, 6000, 5000, 20_000, 5000, 100_000
 
@@ -72,6 +74,15 @@ def rows(work: Path) -> Iterator[Row]:
         kaldi = measure_kaldi(f"ivector-compute-plda ark:spk2utt {source} kaldi.plda", work, 2)
         yield compare(f"train, 10 iterations, {source[:3]}", run(work, train.format(source, "-iter 10")), kaldi, target)
     yield compare("train to convergence, scp (Kaldi: 10 iterations)", run(work, train.format(source, "")), kaldi)
+
+    write_trials(work / "held-out", 500_000, labelled=True)
+    errors = []
+    for file in ("ours.plda", "kaldi.plda"):
+        backend = PldaBackend()
+        backend.load(work / file)
+        backend.score_trials(work / "enrol.ark", work / "test.ark", work / "held-out", work / "ours.scores")
+        errors.append(f"{Scores(work / 'ours.scores', work / 'held-out').eer():.3%}")
+    yield Row("held-out EER of those two models", *errors, target="no worse")
 
     score = "PLDA plda; plda load kaldi.plda; plda scoreTrials enrol.ark test.ark {} ours.scores"
     kaldi_score = "ivector-plda-scoring kaldi.plda ark:enrol.ark ark:test.ark {} kaldi.scores"

@@ -14,7 +14,7 @@ BLOCK_SPEAKERS = 512
 MAX_ITERATIONS = 1000
 CONVERGED = 1e-12
 """An iteration that gains less log likelihood than this, for each speaker and dimension, is the last."""
-CRAWLING = 1e-7
+CRAWLING = 1e-6
 """So is one that gains less than this and nearly as much as the one before: only variances near 0 still move."""
 FLOOR = 1e-7
 """Under Kaldi's schedule, the least within-speaker variance in any direction, relative to the coefficients' own."""
@@ -101,7 +101,9 @@ class PldaEstimation:
                 if iteration == MAX_ITERATIONS:
                     log.warning("PLDA training was stopped after %d iterations, just short of convergence", iteration)
                 advance(1)
-        self.within_var, self.between_var = covariances_of(fit.transform @ fit.basis, fit.psi)
+        # A variance below its own sampling error is noise; left near 0, it does worse on new speakers.
+        psi = np.maximum(fit.psi, fit.noise * np.sqrt(self.dim / len(self._means)))
+        self.within_var, self.between_var = covariances_of(fit.transform @ fit.basis, psi)
         return iteration
 
     def estimate_one_iter(self) -> None:
@@ -179,8 +181,9 @@ class _ExpandedEM:
         self.example_weight, self.class_weight = example_weight, float(weights.sum())
         within = scatter / max(example_weight - self.class_weight, 0.1 * example_weight)
         spread, self.basis = _diagonalise(within, _gram(means, weights) / self.class_weight)
-        noise = float(np.vdot(weights, 1 / sizes)) / self.class_weight
-        self.psi, self.transform = np.maximum(spread - noise, 0.01 * noise), np.eye(len(within))
+        self.noise = float(np.vdot(weights, 1 / np.maximum(sizes, 1))) / self.class_weight
+        """The variance of a speaker's mean about its hidden value, on average."""
+        self.psi, self.transform = np.maximum(spread - self.noise, 0.01 * self.noise), np.eye(len(within))
         # From here on all is in that first basis, which is the same whatever the data's scale.
         self.means, self.scatter = means @ self.basis.T, _symmetric(self.basis @ scatter @ self.basis.T)
         self.total = self.scatter + _gram(self.means, weights * sizes)

@@ -42,7 +42,9 @@ def test_tcl_trains_and_scores_as_the_python_classes_do(janus, task, model, lab)
     janus.eval("PLDA plda; plda accuVectors ark:train.ark ark:train.utt2spk; plda update -iter 10")
     janus.eval("plda scoreTrials test.ark test.ark trials out")
     assert_allclose(lab.read("out"), lab.scores(model, matrix(task.test)).ravel(), atol=1e-6)
-    assert [line.rsplit(" ", 1)[0] for line in open("out")] == Path("trials").read_text().splitlines()
+    assert [line.rsplit(" ", 1)[0] for line in Path("out").read_text().splitlines()] == Path(
+        "trials"
+    ).read_text().splitlines()
     assert janus.eval("list [plda type] [plda.stats configure -numClasses] [plda.front]") == "PLDA 60 {}"
     assert_allclose(np.array(janus.eval("plda.model get psi").split(), float), model.psi)
     first, second = matrix(task.test)[:2].tolist()
@@ -118,7 +120,7 @@ def test_s_norm_and_dense_scores_in_blocks(backend, task, lab, scored, monkeypat
     assert_allclose(np.load("dense.npy"), expected, atol=1e-4)
     assert_allclose(load_array("dense.mat"), expected, atol=1e-4)
     assert_allclose(lab.read("lines"), expected.ravel(), atol=1e-6)
-    assert [line.split()[:2] for line in open("lines")] == [line.split() for line in open("trials")]
+    assert np.array_equal(np.loadtxt("lines", str)[:, :2], np.loadtxt("trials", str))
 
 
 def test_the_front_centres_reduces_and_normalises(fronted, task, scored):

@@ -43,7 +43,7 @@ def test_weighted_iterations_are_the_textbooks(lab):
 
 
 def test_convergence_reaches_the_limit_of_kaldis_schedule(lab):
-    groups, weights = lab.draw(0, 300, (1, 12)), np.random.default_rng(0).uniform(0.2, 3, 300)
+    groups, weights = lab.draw(0, 600, (2, 12)), np.random.default_rng(0).uniform(0.2, 3, 600)
     quick, slow = lab.estimation(groups, weights), lab.estimation(groups, weights)
     assert quick.converge() < 40
     slow.estimate(500)
@@ -64,7 +64,7 @@ def test_held_out_error_is_no_worse_than_after_ten_iterations(lab, speakers, siz
         models = [lab.train(lab.draw(seed, speakers, sizes, 24), iterations) for seed in range(3)]
         return np.mean([held_out(lab, model, lab.draw(9, 120, dim=24)).eer() for model in models])
 
-    assert error(None) <= error(10) + 0.002
+    assert error(None) <= error(10) + 0.001
 
 
 @pytest.mark.parametrize("iterations", [10, 100, None])
