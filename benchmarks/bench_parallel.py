@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest import mock
 
-from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, measure
+from benchmarks.bench_first_lda import kaldi_script
+from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, measure, measure_kaldi
 from pyjanus import Interpreter
 from pyjanus.parallel import processes
 
@@ -47,7 +48,8 @@ LDA = """
 LDA lda fs MSC 16
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 LOOP {
-    readPath $utt dbase fs ../data/labels/$utt p sns MSC
+    fs eval [dbase get $utt]
+    p readLabels ../data/labels/$utt dss
     lda accu p
 }
 lda update
@@ -74,16 +76,21 @@ TASKS = {"First LDA with readLabels": (LDA, "lda"), "Viterbi training pass": (VI
 
 
 def rows(work: Path) -> Iterator[Row]:
-    step = an4_workspace(work, REPEATS) / "step"
+    workspace = an4_workspace(work, REPEATS)
+    step = workspace / "step"
+    timings = {}
     _time(step, OBJECTS + MODEL)
     for task, (script, merged) in TASKS.items():
         sequential = _time(step, OBJECTS + script.replace("LOOP", "foreach utt $utts"))
         parallel = OBJECTS + script.replace("LOOP", f"parallelForeach utt $utts -merge {merged} -jobs 2")
-        two_jobs = _time(step, parallel)
+        two_jobs = timings[script] = _time(step, parallel)
         yield compare(f"{task}, 2 jobs, against foreach", two_jobs, sequential, "1.7")
         cpu = (f"{each.cpu_seconds:.2f} s" for each in (two_jobs, sequential))
         yield Row("the same, in CPU time", *cpu, f"{sequential.cpu_seconds / two_jobs.cpu_seconds:.2f}")
         yield Row("the same, in bytes", _traffic(step, parallel))
+    for jobs, peer, target in ((1, "one Kaldi job", "2"), (2, "two Kaldi jobs", "")):
+        kaldi = measure_kaldi(kaldi_script(workspace, jobs=jobs), step, repeats=1)
+        yield compare(f"First LDA with readLabels, 2 jobs, against {peer}", timings[LDA], kaldi, target)
 
 
 def _time(step: Path, script: str) -> Timing:
@@ -92,7 +99,7 @@ def _time(step: Path, script: str) -> Timing:
 
 
 def _traffic(step: Path, script: str) -> str:
-    """Runs the first chunk alone."""
+    """Runs the first chunk alone, which is as large as any."""
     run, report = processes.run_in_processes, []
 
     def counting(snapshot, chunks, jobs):

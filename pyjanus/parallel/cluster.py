@@ -1,5 +1,6 @@
 """The same chunks on a Dask cluster. Dask itself redoes the share of a worker that dies."""
 
+import gc
 import pickle
 import warnings
 from collections import deque
@@ -69,3 +70,4 @@ def _run_chunk(task: bytes, snapshot: bytes) -> bytes:
 
 def _release(token: str) -> None:
     _thread.submit(release, token)
+    _thread.submit(gc.collect)  # what is left of the interpreter must be freed on its own thread

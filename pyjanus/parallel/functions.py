@@ -103,7 +103,8 @@ def _sent_by_value(function: Any) -> Iterator[None]:
     """A worker that imported the function's module would get other objects than ours, or none."""
     while isinstance(function, functools.partial):
         function = function.func
-    name = function.__module__ if inspect.isfunction(function) else ""
+    is_own = inspect.isfunction(function) and "site-packages" not in function.__code__.co_filename
+    name = (function.__module__ or "") if is_own else ""
     library = name.partition(".")[0] in ("pyjanus", *sys.stdlib_module_names)
     if library or name not in sys.modules or name in cloudpickle.list_registry_pickle_by_value():
         yield

@@ -1,5 +1,6 @@
 """The body and all that it uses as one pickle, which also lists the accumulators that are in it."""
 
+import gc
 import io
 import marshal
 import pickle
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from pyjanus.objects.base import Accumulator
+from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.errors import JanusError, explain
 from pyjanus.parallel.body import LoopBody
 
@@ -29,8 +30,11 @@ class _Pickler(cloudpickle.Pickler):
         self._stays_here = stays_here
 
     def reducer_override(self, value: Any) -> Any:
-        if Accumulator in type(value).__mro__:  # isinstance is slow for an abstract class
+        kinds = type(value).__mro__  # isinstance is slow for an abstract class, and this runs for every object
+        if Accumulator in kinds:
             self.accumulators.append(value)
+        elif JanusObject in kinds:
+            return NotImplemented
         elif type(value) is CodeType:
             return marshal.loads, (marshal.dumps(value),)  # cloudpickle drops the file's name, which a trace needs
         elif self._stays_here and isinstance(value, type):
@@ -64,7 +68,13 @@ def pack(body: LoopBody, merged: Sequence[Accumulator], *, stays_here: bool) -> 
 
 def unpack(snapshot: bytes) -> Contents:
     unpickler = pickle.Unpickler(io.BytesIO(snapshot))
-    return Contents(unpickler.load(), *unpickler.load())
+    collecting = gc.isenabled()
+    gc.disable()  # with a large dictionary, looking for garbage would take longer than the loading
+    try:
+        return Contents(unpickler.load(), *unpickler.load())
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def title_of(value: Any) -> str:

@@ -88,8 +88,7 @@ class _ScriptBody(LoopBody):
         self._janus = janus = Interpreter()
         for name, value in self._environment.items():
             janus.call("set", f"::env({name})", value)
-        for name, value in (self._types | self._functions | self._objects).items():
-            janus[name] = value
+        janus.update(self._types | self._functions | self._objects)
         janus.types.defaults = self._defaults
         _load(janus, "worker", "restore")
         janus.engine.call("::pyjanus::parallel::restore", self._state, self._variables, self._script, self.scratch)
@@ -103,8 +102,8 @@ class _ScriptBody(LoopBody):
         if janus.exit_status is not None:
             index = int(janus.eval("llength $::pyjanus::parallel::results"))
             raise item_error(first + index, self._label(items[index]), "a body cannot exit; raise an error instead")
-        results, failure, report = _split(janus, answer)
-        results = list(_split(janus, results))
+        listed, failure, report = _split(janus, answer)
+        results = list(_split(janus, listed))
         if failure:
             message, trace = _split(janus, failure)
             index = min(len(results), len(items) - 1)

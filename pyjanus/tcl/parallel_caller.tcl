@@ -76,7 +76,7 @@ proc ::pyjanus::parallel::describeCommands {stateName namespace} {
     upvar 1 $stateName state
     set prefix [string trimright $namespace :]::
     dict lappend state namespaces $namespace [namespace eval $namespace {namespace export}]
-    dict lappend state commands [list namespace eval $namespace [list namespace path [namespace eval $namespace {namespace path}]]]
+    set commands [list [list namespace path [namespace eval $namespace {namespace path}]]]
     foreach name [info procs $prefix*] {
         if {[namespace origin $name] ne $name} continue
         set parameters [lmap parameter [info args $name] {
@@ -85,12 +85,13 @@ proc ::pyjanus::parallel::describeCommands {stateName namespace} {
         dict lappend state procs [list $name $parameters [info body $name]]
     }
     foreach name [namespace eval $namespace {namespace import}] {
-        dict lappend state commands [list namespace eval $namespace [list namespace import -force [namespace origin $prefix$name]]]
+        lappend commands [list namespace import -force [namespace origin $prefix$name]]
     }
     if {$namespace ne "::" && [namespace ensemble exists $namespace]} {
         set options [dict remove [namespace ensemble configure $namespace] -namespace]
-        dict lappend state commands [list namespace eval $namespace [list namespace ensemble create {*}$options]]
+        lappend commands [list namespace ensemble create {*}$options]
     }
+    dict lappend state commands [list namespace eval $namespace [join $commands \n]]
 }
 
 # One chunk's report. Each worker has checked its own items; here they are checked against those of other chunks.

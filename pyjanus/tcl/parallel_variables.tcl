@@ -27,14 +27,16 @@ proc ::pyjanus::parallel::assign {name kind value} {
 }
 
 proc ::pyjanus::parallel::overlaps {table name element} {
-    expr {[dict exists $table $name] && ($element eq "" || [dict exists $table $name ""] || [dict exists $table $name $element])}
+    if {![dict exists $table $name]} { return 0 }
+    expr {$element eq "" || [dict exists $table $name ""] || [dict exists $table $name $element]}
 }
 
 proc ::pyjanus::parallel::carried {name} {
     set name [regsub {^::(?!.*::)} $name ""]
-    return "the body changes the variable $name and uses the value that it had before, but each worker has its own copy;\
-        return the item's share from the body and combine the results, as in: set shares \[parallelForeach ...\].\
-        For a temporary, set it before using it; for a cache, write -scratch {$name}"
+    return "the body changes the variable $name and uses the value that it had before, but each worker has its own\
+        copy; return the item's share from the body and combine the results, as in:\
+        set shares \[parallelForeach ...\]. For a temporary, set it before using it; for a cache,\
+        write -scratch {$name}"
 }
 
 proc ::pyjanus::parallel::watch {name} {

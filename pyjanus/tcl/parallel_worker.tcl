@@ -30,18 +30,25 @@ proc ::pyjanus::parallel::restore {state variables body scratchNames} {
     foreach {namespace exports} [dict get $state namespaces] {
         namespace eval $namespace [list namespace export {*}$exports]
     }
+    set texts [list $body]
     foreach definition [dict get $state procs] {
         lassign $definition name parameters text
         if {[info procs $name] ne "" && [info body $name] eq $text} continue
         proc $name $parameters $text
         foreach {- found} [regexp -all -inline $updaters $text] { lappend candidates ::[string trimleft $found :] }
+        lappend texts $text
     }
+    variable linksElements [mayLinkElements [join $texts \n]]
     foreach command [dict get $state commands] { {*}$command }
 
     # "incr n" makes n if there is none, so any word may be a variable to watch. A link cannot replace a watched one.
     set linked [regexp -all -inline {\w+} [regexp -all -inline {\m(?:global|variable|upvar)\s[^\n;]*} $body]]
     foreach word [lsort -unique [regexp -all -inline {(?:::)?[[:alpha:]_](?:\w|::)*} $body]] {
-        lappend candidates [expr {$word in $linked ? "::$word" : $word}]
+        if {$word ni $linked} {
+            lappend candidates $word
+        } elseif {[regexp "\\mglobal\\s\[^\n;\]*\\m$word\\M" $body]} {
+            lappend candidates ::$word
+        }
     }
     foreach entry [dict get $state variables] {
         lassign $entry name kind value
@@ -92,7 +99,7 @@ proc ::pyjanus::parallel::runChunk {items} {
 
 # Called from the frame that stands for the caller's.
 proc ::pyjanus::parallel::runItems {} {
-    foreach name {caller chunk script loopVariables locals candidates armed} { variable $name }
+    foreach name {caller chunk script loopVariables locals candidates linksElements armed} { variable $name }
     variable results {} reads {} writes {} own {} output {} problem "" tracing 0
     foreach entry $locals { uplevel 1 [list ::pyjanus::parallel::assign {*}$entry] }
     dict for {name target} [dict get $caller links] { uplevel 1 [list upvar #0 $target $name] }
@@ -100,7 +107,7 @@ proc ::pyjanus::parallel::runItems {} {
     variable known {} arrays {}
     foreach name [uplevel 1 [list ::pyjanus::parallel::newVariables $candidates]] {
         upvar 1 $name outer
-        if {[array exists outer]} { dict set arrays $name [array get outer] }
+        if {$linksElements && [array exists outer]} { dict set arrays $name [array get outer] }
         uplevel 1 [list ::pyjanus::parallel::watch $name]
     }
     set count [llength [uplevel 1 {info vars}]].[llength [info globals]]
@@ -131,8 +138,11 @@ proc ::pyjanus::parallel::runItems {} {
 }
 
 proc ::pyjanus::parallel::stopped {code} {
-    if {$code == 3} { return "break cannot stop a parallel loop, whose later items may have run; shorten the list, or use continue" }
-    return "return cannot leave a parallel loop; the value of the body's last command is its result, and continue skips an item"
+    if {$code == 3} {
+        return "break cannot stop a parallel loop, whose later items may have run; shorten the list, or use continue"
+    }
+    return "return cannot leave a parallel loop; the value of the body's last command is its result,\
+        and continue skips an item"
 }
 
 # The variables that the calling frame can reach, and these names, less those that were returned before.
@@ -141,7 +151,9 @@ proc ::pyjanus::parallel::newVariables {{names {}}} {
     set inProc [dict get $caller inProc]
     set prefix [string trimright [dict get $caller namespace] :]::
     if {$inProc} { lappend names {*}[uplevel 1 {info locals}] }
-    foreach {namespace -} [dict get $caller namespaces] { lappend names {*}[info vars [string trimright $namespace :]::*] }
+    foreach {namespace -} [dict get $caller namespaces] {
+        lappend names {*}[info vars [string trimright $namespace :]::*]
+    }
     set found {}
     foreach name [concat $loopVariables $names] {
         set skipped [expr {$name in $loopVariables}]
@@ -173,7 +185,14 @@ proc ::pyjanus::parallel::adoptNewVariables {} {
     }
 }
 
-# An array's traces miss what is done through an upvar to one of its elements.
+# An array's traces miss what is done through an upvar to one of its elements. Looking for that costs a pass over every
+# array for each chunk, so first see whether the code has an upvar, and gives an element's name to any such command.
+proc ::pyjanus::parallel::mayLinkElements {code} {
+    if {![regexp {\mupvar\s} $code]} { return 0 }
+    regsub -all {(\$|\m(set|unset|exists|incr|lappend|append)\s+|\.)[\w:]+\(} $code "" others
+    regexp {[\w\}]\(} $others
+}
+
 proc ::pyjanus::parallel::changedUnseen {} {
     variable arrays
     variable writes
@@ -191,7 +210,8 @@ proc ::pyjanus::parallel::report {} {
     foreach name {reads writes output standIns armed} { variable $name }
     set changes {}
     dict for {name elements} $writes {
-        set parts [expr {[dict exists $elements ""] ? [list $name] : [lmap element [dict keys $elements] {string cat $name $element )}]}]
+        set parts [lmap element [dict keys $elements] { string cat $name $element ) }]
+        if {[dict exists $elements ""]} { set parts [list $name] }
         foreach part $parts { lappend changes [uplevel 1 [list ::pyjanus::parallel::describe $part]] }
     }
     foreach name [array names armed] { unwatch $name $name }

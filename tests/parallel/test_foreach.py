@@ -115,8 +115,10 @@ def test_continue_gives_an_empty_result(janus):
         "set a($x) 1; array size a",
         "bump n",
         "bump a(k)",
+        "upvar 0 a(k) link; incr link",
         "bump new",
         "count",
+        "global new; incr new",
     ],
 )
 def test_a_value_handed_from_item_to_item_is_refused(body, in_proc, janus):

@@ -107,7 +107,7 @@ def test_dump_files_are_those_of_the_sequential_loop(janus):
     [
         ("-merge cbs { labels $utt; sns accu p }", r"write -merge \{cbs dss\}"),
         ("-merge sns { labels $utt; sns accu p; cbs update }", "the body changes cbs"),
-        ("-merge sns { labels $utt; sns accu p; dss update }", "the body changes dss"),
+        ("{ dss:SIL-m configure -val [lreplace [dss:SIL-m configure -val] 0 0 0.5] }", "the body changes dss"),
         ("{ dict add NEW$utt SIL }", "the body changes dict"),
         ("{ lda accu p }", "the body accumulates into lda"),
     ],
