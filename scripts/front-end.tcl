@@ -4,6 +4,7 @@
 
 # Cepstra of the audio, which the workspace's description must call ADC.
 set cepstra {
+    if {[$fes:ADC configure -samplingRate] > [$fes configure -samplingRate]} { $fes resample ADC ADC }
     $fes spectrum POWER ADC 25ms
     $fes matmul BANDS POWER $fes:MEL.data
     $fes log BANDS BANDS 1 1

@@ -15,7 +15,7 @@ Array = NDArray[Any]
 LOG_2PI = math.log(2 * math.pi)
 DEEPEST = np.float32(-55.0)
 """Further below its codebook's peak a Gaussian is counted as this: no weight can lift it, and exp stays normal."""
-LEAST_POSTERIOR = 1e-7
+LEAST_POSTERIOR = 1e-5
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
@@ -35,9 +35,11 @@ def log_normaliser(precisions: Array, gaussian: int, dim: int) -> float:
     total, product = -dim * LOG_2PI, 1.0
     for d in range(dim):
         product *= precisions[gaussian, d]
-        if not 1e-200 < product < 1e200:
-            total, product = total + math.log(product), 1.0
-    return 0.5 * (total + math.log(product))
+    if 1e-200 < product < 1e200:
+        return 0.5 * (total + math.log(product))
+    for d in range(dim):
+        total += math.log(precisions[gaussian, d])
+    return 0.5 * total
 
 
 @kernel

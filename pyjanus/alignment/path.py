@@ -95,6 +95,7 @@ class Path(PathItems):
             format=format,
             key=key,
             tier=tier,
+            excerpt=frames.excerpt,
         )
         self.start_frames(0, len(frames), whole=True)
         self.fill(labelled, {"senone": models})

@@ -86,6 +86,8 @@ class Feature(JanusObject):
 
     transient = False
     """It belongs to one utterance, and goes at the next eval."""
+    excerpt = False
+    """It is only part of its recording, so the recording's labels may go on past its end."""
     doubt = ""
     """Why it must not be trained on or scored, if there is a reason."""
 
@@ -203,7 +205,7 @@ class Feature(JanusObject):
         start = self._start + skipped * self.period / 1000 if skipped else self._start
         rates = (*self.audio_rates, rate) if rate and self.audio_rates else self.audio_rates
         derived = Feature(array, self.defaults, rate or self.sampling_rate, shift or self._shift, start, rates)
-        derived.transient, derived.doubt = self.transient, self.doubt
+        derived.transient, derived.doubt, derived.excerpt = self.transient, self.doubt, self.excerpt
         return derived
 
     def also_from(self, others: "list[Feature]") -> "Feature":
@@ -218,6 +220,7 @@ class Feature(JanusObject):
         """A copy that belongs to another set."""
         copy = Feature(self.data.array.copy(), defaults, self._rate, self._shift, self._start, self.audio_rates)
         copy.data.count, copy.transient, copy.doubt = self.data.count, self.transient, self.doubt
+        copy.excerpt = self.excerpt
         return copy
 
     def puts(self) -> Any:

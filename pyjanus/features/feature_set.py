@@ -100,7 +100,9 @@ class FeatureSet(EvaluatedSet):
         audio = read_audio(file, header=hm, byte_mode=bm, channels=ch_n, channel=ch_x, select=select)
         remove_offset(audio.samples, None if offset == "mean" else int(offset))
         rate = audio.rate / 1000 or stated or self.sampling_rate
-        self[feature] = Feature(audio.samples, self, rate, 0.0, audio.first / rate / 1000, () if stated else (rate,))
+        read = Feature(audio.samples, self, rate, 0.0, audio.first / rate / 1000, () if stated else (rate,))
+        read.excerpt = audio.first > 0 or to not in ("end", "last")
+        self[feature] = read
 
     @command("writeADC")
     def write_adc(

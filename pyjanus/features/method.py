@@ -27,7 +27,12 @@ def feature_method(
         source = self[src]
         self.note_arrays(*args, **flags)
         given = source if takes_feature else source.frames if frames_only else source.data.array
-        result = function(given, *args, **flags)
+        try:
+            result = function(given, *args, **flags)
+        except JanusError as error:
+            if source.has_foreign_rate:  # the likely reason why a matrix does not fit
+                error.args = (f"{error}; the audio is at {source.audio_rates[-1]:g} kHz, not {self.sampling_rate:g}",)
+            raise
         if result is None:
             raise JanusError(f"{function.__name__} returned nothing; it must return the new feature's array")
         self[dst] = result if isinstance(result, Feature) else source.derive(result)

@@ -116,7 +116,7 @@ class FeatureStore(JanusObject):
             return False
         rate, shift, start = facts["timing"]
         feature = Feature(arrays["frames"], self.feature_set, rate, shift, start, tuple(facts["audioRates"]))
-        feature.transient = True
+        feature.transient, feature.excerpt = True, facts.get("excerpt", False)
         self.feature_set[self._feature] = feature
         self.feature_set.files_read = [source for source, _ in facts["files"]]
         return True
@@ -140,6 +140,7 @@ class FeatureStore(JanusObject):
             "files": [[source, _stamp(source)] for source in features.files_read],
             "timing": [feature.sampling_rate, feature.shift, feature.start],
             "audioRates": feature.audio_rates,
+            "excerpt": feature.excerpt,
         }
         os.makedirs(self._folder, exist_ok=True)
         STORE_FORMAT.save(file, facts, {"frames": frames})

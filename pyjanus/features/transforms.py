@@ -90,7 +90,9 @@ def cut(source: Feature, from_: Time, to: Time) -> Feature:
     to: a time, or end
     """
     span = source.span(from_, to)
-    return source.derive(source.data.array[span], skipped=span.start)
+    part = source.derive(source.data.array[span], skipped=span.start)
+    part.excerpt = source.excerpt or len(part) < len(source)
+    return part
 
 
 def shift(source: Feature, *, delta: Time = 1) -> Values:

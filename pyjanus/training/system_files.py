@@ -6,7 +6,7 @@ A save fills a new sub-folder and then replaces that one file, which is how it i
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -62,7 +62,9 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
     try:
         with _in_utf8():
             facts = settings | {"files": files.name} | _write_files(files, hmm)
-            _check_front_end(_read_front_end(files, facts, feature_set.stored_matrices()), senone_set)
+            _check_front_end(
+                _read_front_end(files, facts, feature_set.stored_matrices()), senone_set, settings["audioKey"]
+            )
     except BaseException:
         shutil.rmtree(files)
         raise
@@ -169,7 +171,7 @@ def _read_front_end(files: Path, facts: dict[str, Any], matrices: dict[str, Any]
     return feature_set
 
 
-def _check_front_end(saved: FeatureSet, senone_set: SenoneSet) -> None:
+def _check_front_end(saved: FeatureSet, senone_set: SenoneSet, audio_key: str) -> None:
     """Compute the last utterance from the saved parts alone: a description can use anything in its interpreter."""
     original = senone_set.feature_set
     features = [name for stream in senone_set.stream for name in stream.distrib_set.mixtures.features]
@@ -179,7 +181,10 @@ def _check_front_end(saved: FeatureSet, senone_set: SenoneSet) -> None:
         return
     try:
         with own_interpreter(saved):
-            saved.eval(original.record | original.access(original.record), access=False)
+            record = {audio_key: file for file in original.files_read[:1]} | original.record
+            with suppress(JanusError):  # aligning a recording does without the access step
+                record |= saved.access(original.record)
+            saved.eval(record, access=False)
         for name in features:
             saved.position(name)
     except JanusError as error:

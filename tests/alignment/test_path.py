@@ -133,3 +133,19 @@ def test_read_labels_equals_the_loop_in_tcl(janus):
     janus.eval("p reset; p readLabels labels dss")
     assert janus.eval("p puts") == by_hand
     assert task.path.unlabelled_n == 2
+
+
+def test_part_of_a_recording_takes_its_part_of_the_labels():
+    task = toy_task()
+    task.fs["ALL"] = np.zeros((100, 3))
+    Path("a.phn").write_text("0 8000 A\n8000 16000 B\n")
+    task.fs.cut("X", "ALL", 0, 59)
+    task.path.read_labels("a.phn", task.dss)
+    assert [segment[:3] for segment in task.path.segments("model")] == [
+        ("A-b", 0, 24),
+        ("A-e", 25, 49),
+        ("B-b", 50, 59),
+    ]
+    task.fs["X"] = np.zeros((60, 3))
+    with pytest.raises(JanusError, match="a.phn"):
+        task.path.read_labels("a.phn", task.dss)
