@@ -1,3 +1,4 @@
+import os
 import signal
 import subprocess
 import sys
@@ -72,20 +73,21 @@ def test_staying_after_an_error_without_a_terminal(script):
     assert (result.stdout, result.stderr, result.returncode) == ("5\n", "s.tcl:1: stop\n", 0)
 
 
-@pytest.mark.parametrize("work", ["while 1 {}", "gets stdin", "exec sleep 1"])
+@pytest.mark.parametrize("work", ["while 1 {}", "gets stdin", "exec sleep 60"])
 def test_ctrl_c_gives_130_even_under_catch(work):
     Path("s.tcl").write_text(f"puts [open kept w] text; puts ready; catch {{{work}}}; puts on")
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(
         [sys.executable, "-m", "pyjanus", "s.tcl"],
         text=True,
+        start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         **pipes,
     ) as process:
         assert process.stdout.readline() == "ready\n"
         with pytest.raises(subprocess.TimeoutExpired):
             process.wait(0.2)
-        process.send_signal(signal.SIGINT)
+        os.killpg(process.pid, signal.SIGINT)
         assert process.wait(20) == 130
         assert process.stdout.read() + process.stderr.read() == ""
     assert Path("kept").read_text() == "text\n"

@@ -10,6 +10,7 @@ from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.plans import Step, attribute_step, function_step, item_step
 from pyjanus.tcl.signature import select
 
+_INDEX = re.compile(r"\((\d{1,18})\)")
 _PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d{1,18})\))?(?=[.:]|\Z)")
 
 
@@ -26,6 +27,8 @@ class Route(NamedTuple):
     target: Any
     start: Any
     steps: list[Step]
+    skipped: list[Step]
+    """The steps from the root to `start`."""
 
 
 def leading_name(path: str, names: Container[str]) -> str | None:
@@ -42,6 +45,7 @@ def find_route(root: Any, rest: str) -> Route:
     """Follow `rest`, the path after the root's name, and report the first step that fails."""
     start = target = root
     kept: list[Step] = []
+    skipped: list[Step] = []
     while rest:
         # A set's items move up after a deletion, so even a view of one is looked up again.
         fixed = not isinstance(target, Mapping)
@@ -49,9 +53,16 @@ def find_route(root: Any, rest: str) -> Route:
         for step, target in moves:
             if fixed and not kept and isinstance(target, View):
                 start = target
+                skipped.append(step)
             else:
                 kept.append(step)
-    return Route(target, start, kept)
+    return Route(target, start, kept, skipped)
+
+
+def shape_of(path: str) -> tuple[tuple[str, ...], list[str]]:
+    """The text around a path's indices, and the indices."""
+    pieces = _INDEX.split(path)
+    return tuple(pieces[::2]), pieces[1::2]
 
 
 def part_names(target: Any) -> Listing:

@@ -40,6 +40,11 @@ def walker(start: Any, steps: Sequence[Step]) -> Callable[[], Any]:
     return _walker(*[code for code, _ in steps])(start, *[value for _, value in steps])
 
 
+def indexer(start: Any, steps: Sequence[Step]) -> Callable[..., Any]:
+    """As `walker`, for attribute and item steps only, but the function takes the indices, as text."""
+    return _indexer(*[code for code, _ in steps])(start)
+
+
 @functools.cache
 def _caller(attribute: str, count: int, *keywords: str) -> Callable[..., Plan]:
     values = [f"v{position}" for position in range(count + len(keywords))]
@@ -59,6 +64,16 @@ def _walker(*codes: str) -> Callable[..., Callable[[], Any]]:
     for code, value in zip(codes, values, strict=True):
         expression = code.format(target=expression, value=value)
     return _factory(["start", *values], f"def plan(): return {expression}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _indexer(*codes: str) -> Callable[..., Callable[..., Any]]:
+    indices: list[str] = []
+    expression = "start"
+    for code in codes:
+        indices += [f"i{len(indices)}"] * ("{value}" in code)
+        expression = code.format(target=expression, value=f"int(i{len(indices) - 1})")
+    return _factory(["start"], f"def plan({', '.join(indices)}): return {expression}")
 
 
 def _factory(values: list[str], definition: str) -> Callable[..., Any]:

@@ -9,8 +9,8 @@ from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.engine import Engine
-from pyjanus.tcl.paths import Route, find_route, leading_name
-from pyjanus.tcl.plans import walker
+from pyjanus.tcl.paths import Route, find_route, leading_name, shape_of
+from pyjanus.tcl.plans import indexer, walker
 
 MAX_ROUTES = 20_000
 """Access paths that are commands at one time. Further ones work too, but are resolved at each call."""
@@ -28,6 +28,8 @@ class Registry:
         self._routes: dict[str, Callable[[], Any]] = {}
         """For each access path that is a command, the function that finds its object."""
         self._paths_from: dict[str, list[str]] = {}
+        self._shapes: dict[tuple[str, ...], Callable[..., Any]] = {}
+        """Beyond the routes: one function for all paths that differ only in their indices."""
         self._uncached_calls = 0
         engine.define_guarded("::pyjanus::bindPath", self._bind_path)
         engine.define_guarded("::pyjanus::renamed", self._renamed)
@@ -58,7 +60,7 @@ class Registry:
             self.engine.undefine(name)
 
     def clear(self) -> None:
-        for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from):
+        for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from, self._shapes):
             table.clear()
 
     def is_path(self, word: str) -> bool:
@@ -70,7 +72,20 @@ class Registry:
             return self.objects[path]
         path = path.removeprefix("::")
         walk = self._routes.get(path)
-        return walk() if walk else self._route(path)[1].target
+        if walk:
+            return walk()
+        shape, indices = shape_of(path)
+        if follow := self._shapes.get(shape):
+            try:
+                if (target := follow(*indices)) is not None:
+                    return target
+            except (LookupError, AttributeError, TypeError, JanusError):
+                pass  # the long way words the error
+        root, route = self._route(path)
+        # In an item's or an object's name, a number in parentheses is no index.
+        if indices and ":" not in path and path[-1] != "." and not any("(" in name for name in self.objects):
+            self._shapes[shape] = indexer(self.objects[root], route.skipped + route.steps)
+        return route.target
 
     def has(self, target: Any) -> bool:
         return id(target) in self._names
@@ -87,6 +102,7 @@ class Registry:
 
     def _enter(self, name: str, target: Any) -> None:
         self.objects[name] = target
+        self._shapes.clear()
         self._names.setdefault(id(target), name)
         if isinstance(target, JanusObject) and not target.name:
             with suppress(AttributeError):  # a view has no room for a name
@@ -208,6 +224,7 @@ class Registry:
 
     def _forget(self, name: str) -> None:
         target = self.objects.pop(name)
+        self._shapes.clear()
         if self._names.get(id(target)) == name:
             del self._names[id(target)]
         self._drop_routes(name)

@@ -25,6 +25,12 @@ class TestPaths:
         assert janus.call(f"s:{name}") == "0 1"
         assert janus.call(f"s:{name}.slot(1)") == "1"
 
+    def test_paths_that_differ_only_in_a_number(self, tcl, failure):
+        tcl("Shelf s; s add m(0) 1; s add m(1) 3; Box b 3")
+        assert tcl("list [s.item(0).slot(0)] [s.item(1).slot(2)] [s:m(0)] [s:m(1)]") == "0 2 0 {0 1 2}"
+        assert "there is no slot 2: the last is 0" in failure("s.item(0).slot(2)")
+        assert tcl("b.slot(0); Box b.slot(1) 2; Box c; b.slot(0); c copy ::b.slot(1); c") == "0 1"
+
     def test_inside_procs_and_namespaces(self, tcl):
         tcl("namespace eval outer::inner { Box b 3; proc get {o i} { list [$o.slot($i)] [::b.slot($i)] } }")
         assert tcl("outer::inner::get b 2") == "2 2"

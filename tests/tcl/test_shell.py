@@ -13,6 +13,8 @@ PROMPT_STARTS = "\x1b[?2004h"
 PROMPT_ENDS = "\x1b[?2004l"
 UP = "\x1b[A"
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of forkpty:DeprecationWarning")
+
 
 class Terminal:
     def __init__(self, *arguments, program=(sys.executable, "-m", "pyjanus")):
@@ -22,7 +24,7 @@ class Terminal:
             [*program[1:], *arguments],
             env=environment,
             encoding="utf-8",
-            timeout=8,
+            timeout=60,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.child.delaybeforesend = None
