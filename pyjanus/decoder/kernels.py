@@ -227,7 +227,8 @@ def _look_ahead(
 
 @njit(cache=True)
 def _slot(history: int, node: int) -> int:
-    return (history * 0x9E3779B1 + node * 0x85EBCA77) >> 12
+    """Neighbouring nodes are used together, so they get neighbouring slots."""
+    return ((history * 0x9E3779B1 + (node >> 3) * 0x85EBCA77) >> 12) + (node & 7)
 
 
 @njit(cache=True)

@@ -44,11 +44,7 @@ class Network(NamedTuple):
     arcs: NDArray[Any]
     """`entry` is what the arc recognises, or -1. `senone` and `span` are the target's, or -1 and SAME."""
     spans: NDArray[np.int32]
-    """(spans, 2): ranges of entries that can lie ahead. Span 0 stands for any range that has fillers."""
-
-    @property
-    def state_n(self) -> int:
-        return len(np.unique(self.arcs["target"][self.arcs["senone"] >= 0]))
+    """(spans, 2): ranges of entries that can lie ahead. Span 0 is not looked into: it has fillers, or is too wide."""
 
 
 def build_network(entries: Iterable[Entry], left: int, right: int, model_of: ModelOf) -> Network:
@@ -183,26 +179,29 @@ class _Builder:
         if len(nodes) == 1:
             return self.spans[nodes[0]]
         lows, highs = zip(*[self.spans[node] for node in nodes], strict=True)
-        return min(lows), max(highs)
+        low, high = min(lows), max(highs)
+        # Looking ahead over words with different first phones takes long and tells little.
+        return (low, high) if self.tree.spellings[low][0] == self.tree.spellings[high - 1][0] else (0, 0)
 
     def _pack(self, start: int) -> Network:
-        links = np.array(self.links).reshape(-1, 3)
-        order = np.argsort(links[:, 0], kind="stable")
-        sources, targets, entries = links[order].T
         kinds, senones = np.array(self.kinds), np.array(self.senones)
-        low, high = np.array(self.spans).T
-        keys = np.where((low < self.tree.first_predicted) | (high - low == len(self.tree.entries)), 0, low << 32 | high)
-        keys, spans = np.unique(keys, return_inverse=True)
-        arcs = np.empty(len(order), ARC)
-        arcs["target"], arcs["entry"], arcs["senone"] = targets, entries, senones[targets]
-        arcs["cost"] = np.array(self.costs)[order]
-        arcs["span"] = np.where((spans[sources] == spans[targets]) & (entries < 0), SAME, spans[targets])
-        emits, emitted = senones[targets] >= 0, senones[sources] >= 0
+        sources, targets, entries = np.array(self.links).reshape(-1, 3).T
+        arcs = np.empty(len(sources), ARC)
+        arcs["target"], arcs["entry"], arcs["senone"], arcs["cost"] = targets, entries, senones[targets], self.costs
         arcs["beam"] = np.select(
-            [kinds[targets] == WORD_END, emits & emitted, kinds[targets] == LAST_PHONE],
+            [kinds[targets] == WORD_END, (senones[sources] >= 0) & (arcs["senone"] >= 0), kinds[targets] == LAST_PHONE],
             [WORD_BEAM, STATE_BEAM, LAST_PHONE_BEAM],
             PHONE_BEAM,
         )
+        order = np.argsort(sources, kind="stable")
+        sources, arcs = sources[order], arcs[order]
+        low, high = np.array(self.spans).T
+        keys = np.where((low < self.tree.first_predicted) | (high - low == len(self.tree.entries)), 0, low << 32 | high)
+        # Numbered as they first appear, which puts a node's branches side by side in the look-ahead's cache.
+        _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+        keys, spans = keys[np.sort(firsts)], np.argsort(np.argsort(firsts))[places]
+        arcs["span"] = spans[arcs["target"]]
+        arcs["span"][(arcs["span"] == spans[sources]) & (arcs["entry"] < 0)] = SAME
         first_arc = np.searchsorted(sources, np.arange(len(kinds) + 1)).astype(np.int32)
         ranges = np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32)
         return Network(self.tree.entries, start, first_arc, kinds, arcs, ranges)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
@@ -84,9 +83,11 @@ class Vocab(DescribedSet[VocabWord]):
         if file:
             self.read(file)
         else:
-            names = dict.fromkeys(map(base_spelling, dictionary))
-            self._include(names)
-            self._report(dictionary.title, [name for name in names if not self._is_known(name)])
+            self._include(dict.fromkeys(map(base_spelling, dictionary)), dictionary.title)
+
+    def read(self, file: FilePath) -> None:
+        self._listed: dict[str, bool | None] = {}
+        super().read(file)
 
     @command
     def add(self, word: str, *, f_tag: bool | None = None) -> None:
@@ -95,7 +96,7 @@ class Vocab(DescribedSet[VocabWord]):
         f_tag: 1 for a filler; by default silences and words like +BREATH+, [noise] and <unk> are fillers
         """
         word = base_spelling(word)
-        if word in MARKS or word == self.silence_word:
+        if self._is_mark(word):
             return
         variants = [entry.phones for entry in self.dictionary.variants(word) if entry.phones]
         if not variants:
@@ -136,13 +137,12 @@ class Vocab(DescribedSet[VocabWord]):
         return other is self.dictionary and (name in self or name == self.silence_word)
 
     def _usual_silence(self) -> str:
-        phones = {name for name in SILENCES if name in self.dictionary.phones}
         for name in SILENCES:
             # SIL or SILENCE can be an ordinary word too.
             spelt = self.dictionary[name].phones if name in self.dictionary else ()
             if spelt and (not name.isalpha() or len(spelt) == 1):
                 return name
-        if not phones:
+        if not any(name in self.dictionary.phones for name in SILENCES[1:]):
             log.warning("%s has no $ or SIL, so no silence can be recognised; see -silenceWord", self.dictionary.title)
         return ""
 
@@ -159,35 +159,33 @@ class Vocab(DescribedSet[VocabWord]):
     def _variants(self, role: Role, word: str) -> list[Entry]:
         return [Entry(role, word, entry.name, entry.phones) for entry in self.dictionary.variants(word) if entry.phones]
 
-    def _is_known(self, word: str) -> bool:
-        return word in self or word in MARKS or word in ("$", self.silence_word)
+    def _is_mark(self, word: str) -> bool:
+        return word in MARKS or word in ("$", self.silence_word)
 
     def _is_unspoken(self, word: str) -> bool:
         if word in self:
             return self[word].filler
         in_dictionary = word in self.dictionary and self._is_silence(self.dictionary[word].phones)
-        return in_dictionary or self._is_known(word) or bool(_NOISE.fullmatch(word))
+        return in_dictionary or self._is_mark(word) or bool(_NOISE.fullmatch(word))
 
-    def _include(self, words: Iterable[str], f_tag: bool | None = None) -> None:
-        for word in words:
-            with suppress(JanusError):  # the words that could not be added are reported together
-                self.add(word, f_tag=f_tag)
+    def _include(self, words: Mapping[str, bool | None], source: str) -> None:
+        """Add words, each with its filler flag if it has one. Those that cannot be spoken are reported together."""
+        pronounced = {entry.base for entry in self.dictionary.values() if entry.phones}
+        wanted = [word for word in words if not self._is_mark(word)]
+        if missing := check_overlap(wanted, pronounced, len(wanted), source, self.dictionary.title):
+            log.warning("%s: left out %d words that have no pronunciation: %s", source, len(missing), some_of(missing))
+        for word in wanted:
+            if word in pronounced:
+                self.add(word, f_tag=words[word])
 
     def _add_row(self, fields: list[str]) -> None:
+        """Only noted here, so that a file that is refused in the end has changed no word's flag."""
         if fields[1:] not in ([], ["0"], ["1"]):
             raise JanusError(f"expected a word and perhaps a filler flag, 0 or 1, but got {quoted(' '.join(fields))}")
-        if fields[0] in self.dictionary or base_spelling(fields[0]) in self.dictionary:
-            self._include(fields[:1], fields[1] == "1" if fields[1:] else None)
+        word = base_spelling(fields[0])
+        self._listed[word] = fields[1] == "1" if fields[1:] else self._listed.get(word)
 
     def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
-        words = [word for word in dict.fromkeys(map(base_spelling, lines)) if word in self or not self._is_known(word)]
-        if not words:
+        if all(map(self._is_mark, self._listed)):
             raise JanusError(f"{file}: it lists no words")
-        known = self if all(word in self for word in words) else set(map(base_spelling, self.dictionary))
-        check_overlap(words, known, len(words), str(file), self.dictionary.title)
-        self._report(str(file), [word for word in words if word not in self])
-
-    @staticmethod
-    def _report(source: str, words: list[str]) -> None:
-        if words:
-            log.warning("%s: left out %d words that have no pronunciation: %s", source, len(words), some_of(words))
+        self._include(self._listed, str(file))
