@@ -3,8 +3,7 @@
 import io
 import os
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import IO, Annotated, Any, NamedTuple, TypeAlias
 
@@ -15,9 +14,9 @@ from pyjanus.corpus import kaldi_tables
 from pyjanus.corpus.kaldi_arrays import BINARY, pack_header, parse_rows, read_header
 from pyjanus.files.binary import BinaryReader
 from pyjanus.files.compression import open_binary
-from pyjanus.files.text import get_encoding, read_lines
+from pyjanus.files.text import get_encoding, read_blocks
 from pyjanus.objects.errors import JanusError, explain
-from pyjanus.objects.lists import split_blanks
+from pyjanus.objects.lists import BLANKS, split_blanks
 from pyjanus.objects.marks import FromText
 
 BLOCK_BYTES = 1 << 21
@@ -27,6 +26,7 @@ MAX_VALUE = 1e39
 """Just above the range of floats: squares of larger values could overflow."""
 
 _MAX_ENTRY_BYTES = kaldi_tables.MAX_KEY_BYTES + 32 + 8 * MAX_DIM
+_USUAL_SCP_LINE = re.compile(r"^([^\s#;]\S*+) ([^\s|:]++):([0-9]{1,18}+)$", re.MULTILINE | re.ASCII)
 
 Vectors: TypeAlias = Annotated[str | os.PathLike[str] | Mapping[str, ArrayLike], FromText(str, "vectors")]
 """An ark, scp or npz file, with or without Kaldi's prefix. From Python, also a mapping from keys to vectors."""
@@ -216,46 +216,53 @@ def _npz_blocks(file: str) -> Iterator[VectorTable]:
 
 
 def _scp_blocks(file: str) -> Iterator[VectorTable]:
-    lines = read_lines(file, comments=kaldi_tables.COMMENTS)
-    while block := list(islice(lines, BLOCK_ROWS)):
-        keys, offsets = [], []
-        rows_in: dict[str, list[int]] = defaultdict(list)
-        for row, (number, line) in enumerate(block):
-            key = split_blanks(line)[0]
-            target = line[len(key) :].lstrip()
-            archive, _, offset = target.rpartition(":")
-            if not (offset.isdecimal() and len(offset) < 19 and archive) or "|" in archive:
-                archive, offset = _unusual_target(target, f"{file}:{number}: {key}: ")
-            keys.append(key)
-            offsets.append(int(offset))
-            rows_in[archive].append(row)
+    for numbers, keys, archives, offsets in _scp_entries(file):
+        index_of = {archive: index for index, archive in enumerate(dict.fromkeys(archives))}
+        indices = np.fromiter(map(index_of.__getitem__, archives), np.int64, len(keys))
+        order = np.lexsort((offsets, indices))
         pieces = []
-        for archive, rows in rows_in.items():
-            rows.sort(key=offsets.__getitem__)
+        for archive, rows in zip(index_of, np.split(order, np.cumsum(np.bincount(indices))[:-1]), strict=True):
             row = rows[0]
             try:
                 with open_binary(archive) as stream:
-                    vectors = _read_alike(stream, np.array([offsets[row] for row in rows]), archive)
+                    vectors = _read_alike(stream, offsets[rows], archive)
                     if vectors is not None:
                         pieces.append((rows, vectors))
                         continue
                     for row in rows:
-                        pieces.append(([row], _read_at(stream, offsets[row], f"{archive}:{offsets[row]}")))
+                        pieces.append(([row], _read_at(stream, int(offsets[row]), f"{archive}:{offsets[row]}")))
             except (JanusError, OSError) as error:
-                raise JanusError(f"{file}:{block[row][0]}: {keys[row]}: {explain(error)}") from None
+                raise JanusError(f"{file}:{numbers[row]}: {keys[row]}: {explain(error)}") from None
         if len({vectors.shape[1] for _, vectors in pieces}) > 1:
             yield from (VectorTable([keys[row] for row in rows], vectors) for rows, vectors in pieces)
-        else:
-            order = np.argsort(np.concatenate([rows for rows, _ in pieces]))
-            yield VectorTable(keys, np.concatenate([vectors for _, vectors in pieces]).take(order, axis=0))
+            continue
+        vectors = pieces[0][1] if len(pieces) == 1 else np.concatenate([vectors for _, vectors in pieces])
+        yield VectorTable(keys, vectors if (np.diff(order) > 0).all() else vectors.take(np.argsort(order), axis=0))
 
 
-def _unusual_target(target: str, place: str) -> tuple[str, str]:
-    kaldi_tables.refuse_pipe(target, place)
+def _scp_entries(file: str) -> Iterator[tuple[Sequence[int], list[str], Sequence[str], NDArray[np.int64]]]:
+    """Yield the line numbers, keys, archives and offsets of some entries at a time."""
+    for first, block in read_blocks(file):
+        numbers: Sequence[int] = range(first, first + block.count("\n"))
+        entries = _USUAL_SCP_LINE.findall(block)
+        if len(entries) < len(numbers):
+            lines = {number: line.strip(BLANKS) for number, line in enumerate(block.split("\n"), first)}
+            numbers = [number for number, line in lines.items() if line and not line.startswith(kaldi_tables.COMMENTS)]
+            entries = [_parse_scp_line(lines[number], f"{file}:{number}") for number in numbers]
+        for start in range(0, len(entries), BLOCK_ROWS):
+            rows = slice(start, start + BLOCK_ROWS)
+            keys, archives, offsets = zip(*entries[rows], strict=True)
+            yield numbers[rows], list(keys), archives, np.fromiter(map(int, offsets), np.int64, len(keys))
+
+
+def _parse_scp_line(line: str, place: str) -> tuple[str, str, str]:
+    key = split_blanks(line)[0]
+    target = line[len(key) :].lstrip()
+    kaldi_tables.refuse_pipe(target, f"{place}: {key}: ")
     if not target or target.endswith("]"):
-        raise JanusError(f"{place}expected FILE or FILE:OFFSET after the key")
-    match = re.fullmatch(r"(.+):(\d{1,18})", target)
-    return (match[1], match[2]) if match else (target, "0")
+        raise JanusError(f"{place}: {key}: expected FILE or FILE:OFFSET after the key")
+    match = re.fullmatch(r"(.+):([0-9]{1,18})", target)
+    return (key, match[1], match[2]) if match else (key, target, "0")
 
 
 def _read_alike(stream: IO[bytes], offsets: NDArray[Any], archive: str) -> NDArray[Any] | None:

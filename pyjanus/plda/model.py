@@ -47,6 +47,7 @@ class PLDA(JanusObject):
     A vector argument may be flat, a column, or a batch with one vector a row.
     """
 
+    janus_type = "PldaModel"
     made_by = "PLDA"
 
     def __init__(self, normalize_length: bool = True, simple_length_norm: bool = False) -> None:

@@ -63,7 +63,7 @@ class Scores(JanusObject):
     @option
     def target_n(self) -> int:
         """number of trials labelled as targets"""
-        return 0 if self.labels is None else int(self.labels.sum())
+        return 0 if self.labels is None else int(np.count_nonzero(self.labels))
 
     @command
     def read(self, scores: FilePath, trials: FilePath | None = None) -> None:
@@ -154,7 +154,7 @@ class Scores(JanusObject):
         limits = ndtri(np.array([ticks[0], ticks[-1]]) / 100)
         # A tie is a straight piece in rates but a bent one on these axes, so it needs points along it.
         along = 1 / (1 + np.exp(-np.linspace(-14, 14, 1000)))
-        with figure(file) as picture:
+        with figure(file, (6, 6)) as picture:
             axes = picture.subplots()
             for number, (each, misses, false_alarms) in enumerate(curves, 1):
                 way = misses - false_alarms

@@ -50,6 +50,17 @@ def test_an_scp_may_mix_archives_kinds_and_order():
     assert_reads("v.scp", {line.split()[0]: known[line.split()[0]] for line in lines})
 
 
+def test_a_shuffled_scp_and_an_empty_one():
+    table = table_of(50)
+    write_ark("ark,scp:v.ark,v.scp", table.items())
+    lines = sorted(Path("v.scp").read_text("utf-8").splitlines(keepends=True))
+    Path("v.scp").write_text("".join(lines), "utf-8")
+    assert_reads("v.scp", {line.split()[0]: table[line.split()[0]] for line in lines})
+    Path("v.scp").write_text("\n")
+    with pytest.raises(JanusError, match="v.scp: there are no vectors"):
+        read_vectors("v.scp")
+
+
 @pytest.mark.parametrize("text", ["", "t,"])
 def test_floats_doubles_and_single_rows_may_alternate(text):
     table = {"a": np.ones(2, "f4"), "b": np.ones(2) / 3, "c": np.ones((1, 2), "f4"), "d": np.zeros(2, "f4")}
