@@ -55,7 +55,8 @@ compute-cmvn-stats --spk2utt=ark:many/spk2utt scp:many/mfcc.scp ark:many/cmvn.ar
 """
 KALDI_ALIGN = f"""
 compile-train-graphs mono/tree mono/final.mdl lang/L.fst ark:many/text.int ark:many/graphs.ark
-gmm-align-compiled {SCALES} --beam=10 --retry-beam=40 mono/final.mdl ark:many/graphs.ark ark:many/mono.ark ark:many/ali.ark
+gmm-align-compiled {SCALES} --beam=10 --retry-beam=40 mono/final.mdl ark:many/graphs.ark \
+  ark:many/mono.ark ark:many/ali.ark
 """
 KALDI_ACCUMULATE = "gmm-acc-stats-ali mono/final.mdl ark:many/mono.ark ark:many/ali.ark many/acc"
 

@@ -181,7 +181,7 @@ def _check_front_end(saved: FeatureSet, senone_set: SenoneSet, audio_key: str) -
         return
     try:
         with own_interpreter(saved):
-            record = {audio_key: file for file in original.files_read[:1]} | original.record
+            record = {audio_key: next(iter(original.files_read), "")} | original.record
             with suppress(JanusError):  # aligning a recording does without the access step
                 record |= saved.access(original.record)
             saved.eval(record, access=False)

@@ -151,7 +151,9 @@ def test_the_steps_along_the_corpus_labels(tmp_path, run):
     workspace = tmp_path / "demo"
     make_workspace(workspace)
     assert "run 2-first-lda.tcl first" in run(workspace / "scripts" / "3-k-means.tcl", workspace).stderr
-    for name in "1-initial-environment 2-first-lda 3-k-means 4-train-along-labels 5-write-labels 6-viterbi-training 9-decode".split():  # noqa: SIM905
+    for name in ("1-initial-environment", "2-first-lda", "3-k-means", "4-train-along-labels"):
+        step(run, workspace, name)
+    for name in ("5-write-labels", "6-viterbi-training", "9-decode"):
         step(run, workspace, name)
     assert phone_agreement(workspace, "viterbi") > 85
     assert word_error_rate(workspace) < 5
