@@ -19,7 +19,7 @@ from pyjanus.objects.errors import JanusError, explain
 from pyjanus.objects.lists import BLANKS, split_blanks
 from pyjanus.objects.marks import FromText
 
-BLOCK_BYTES = 1 << 21
+BLOCK_BYTES = 1 << 20
 BLOCK_ROWS = 2048
 MAX_DIM = 10_000
 MAX_VALUE = 1e39

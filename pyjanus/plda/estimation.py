@@ -10,7 +10,7 @@ from pyjanus.objects.progress import progress
 from pyjanus.plda.model import PLDA, covariances_of
 from pyjanus.plda.stats import PldaStats
 
-BLOCK_SPEAKERS = 512
+BLOCK_SPEAKERS = 1024
 MAX_ITERATIONS = 1000
 CONVERGED = 1e-12
 """An iteration that gains less log likelihood than this, for each speaker and dimension, is the last."""
@@ -26,9 +26,10 @@ class WithinScatter:
     def __init__(self, statistics: ClassStatistics) -> None:
         self.dim = statistics.dim
         within = statistics.within_covariance()
-        total = np.diag(within + statistics.between_covariance())
+        mean = statistics.mean()
+        total = np.diag(within) + statistics.counts @ (statistics.means - mean) ** 2 / statistics.weight
         # Rounding leaves a trace of variance in a constant coefficient.
-        varies = np.diag(within) > SINGULAR * total + (1e-13 * statistics.mean()) ** 2
+        varies = np.diag(within) > SINGULAR * total + (1e-13 * mean) ** 2
         if not varies.any():
             raise JanusError("no speaker has two different vectors, so nothing shows how a speaker's vectors vary")
         self.rank = int(principal_axes(np.diag(total), within * np.outer(varies, varies))[2].sum())
