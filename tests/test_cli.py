@@ -40,6 +40,11 @@ def test_an_uncaught_error(script):
     assert result.stderr == "s.tcl:2: m get: there is no row 5: the last is 0\n    called from s.tcl:6\n"
 
 
+def test_exec_is_as_in_tcl(script):
+    result = script("puts [exec echo 007]; catch {exec false}; puts [lindex $errorCode 0]\nexec false")
+    assert (result.stdout, result.stderr) == ("007\nCHILDSTATUS\n", "s.tcl:2: child process exited abnormally\n")
+
+
 def test_a_missing_script(run):
     result = run("none.tcl")
     assert (result.returncode, result.stderr) == (

@@ -52,9 +52,7 @@ class Engine:
         for library in ("internal.tcl", "library.tcl"):
             self.tk.eval(tcl_file(library))
         self.channels = Channels(self)
-        # Ctrl-C also ends a program that `exec` waits for. A visit to Python stops the script before its next command.
         self.define_guarded("::pyjanus::notice", lambda: None)
-        self.tk.call("trace", "add", "execution", "::exec", "leave", ("apply", ("args", "::pyjanus::notice")))
 
     @property
     def closed(self) -> bool:

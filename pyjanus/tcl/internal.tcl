@@ -43,6 +43,19 @@ proc ::pyjanus::definition {name} {
     }
 }
 
+# Ctrl-C also ends the program that exec waits for. A visit to Python then stops the script before its next command.
+# An execution trace would not do: Tcl forgets a cancellation that arrives during one.
+rename ::exec ::pyjanus::tclExec
+namespace eval ::pyjanus::wrapped {
+    namespace export exec
+    proc exec {args} {
+        set code [catch {::pyjanus::tclExec {*}$args} result options]
+        ::pyjanus::notice
+        return -code $code -errorcode [expr {$code ? [dict get $options -errorcode] : "NONE"}] $result
+    }
+}
+namespace import ::pyjanus::wrapped::exec
+
 # An object named "dict" shares the command with Tcl's ensemble, which Tcl's own library needs.
 proc ::pyjanus::shareDict {shared} {
     namespace ensemble configure ::dict -prefixes [expr {!$shared}] -unknown [expr {$shared ? "::pyjanus::dictUnknown" : ""}]

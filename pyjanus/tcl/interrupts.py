@@ -92,16 +92,18 @@ class CtrlC:
     def _watch(cls) -> None:
         pipe = select.poll()
         pipe.register(cls._reader, select.POLLIN)
-        while pipe.poll():
+        while True:
+            # Until the script has stopped: Tcl forgets a cancellation that arrives during an execution trace.
+            signalled = pipe.poll(_PATIENCE_MS if any(each.cancelled for each in cls._active) else None)
             cancel = _canceller()
             with cls._lock:
-                if signal.SIGINT in cls._take_signals():
-                    for active in [each for each in cls._active if each._in_tcl]:
-                        active.cancelled = True
-                        cancel(active._address)
-            if not pipe.poll(_PATIENCE_MS):
-                with cls._lock, suppress(OSError):
-                    cls._end_input()
+                is_new = signal.SIGINT in cls._take_signals()
+                for active in [each for each in cls._active if each._in_tcl and (is_new or each.cancelled)]:
+                    active.cancelled = True
+                    cancel(active._address)
+                if not signalled:
+                    with suppress(OSError):
+                        cls._end_input()
 
     @classmethod
     def _end_input(cls) -> None:

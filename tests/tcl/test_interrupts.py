@@ -38,6 +38,7 @@ def _default_handler():
         "while 1 {catch sleep}",
         "r setBody {while 1 {catch {while 1 {}}}}; while 1 {catch {r run}}",
         "r setBody {catch sleep}; while 1 {catch {r run}}",
+        "proc f {} {}; trace add execution f leave {apply {args {after 1}}}; while 1 {catch f}",
         "catch {after 60000}",
         "after 60000 {set forever 1}; catch {vwait forever}",
     ],
