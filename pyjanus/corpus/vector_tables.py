@@ -220,7 +220,7 @@ def _scp_blocks(file: str) -> Iterator[VectorTable]:
         index_of = {archive: index for index, archive in enumerate(dict.fromkeys(archives))}
         indices = np.fromiter(map(index_of.__getitem__, archives), np.int64, len(keys))
         order = np.lexsort((offsets, indices))
-        pieces = []
+        pieces: list[tuple[Any, NDArray[Any]]] = []
         for archive, rows in zip(index_of, np.split(order, np.cumsum(np.bincount(indices))[:-1]), strict=True):
             row = rows[0]
             try:
