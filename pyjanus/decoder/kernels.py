@@ -19,6 +19,8 @@ SETTINGS = np.dtype(
     + [("top_n", "i8"), ("max_active", "i8")]
 )
 
+CROWDED_SLACK = 1.05
+
 DONE, NEEDS_TOKENS, NEEDS_TRACES = range(3)
 
 
@@ -75,15 +77,18 @@ def advance(
             if score < best:
                 best, leader = score, i
             best_last = min(best_last, score if kinds[tokens[i].node] == LAST_PHONE else np.inf)
-        limit = best + beams[0]
+        beam = beams[0]
+        limit = best + beam
         if state.tokens > setting.max_active:
             limit = min(limit, _ranked(scores, state.tokens, setting.max_active))
+            # The next frame will be about as crowded, so little that lies past this limit is worth making.
+            beam = min(beam, CROWDED_SLACK * (limit - best) + 1)
         last_limit = min(limit, best_last + setting.last_phone_alone_beam)
         # A tight limit for the next frame from the outset saves making tokens that would only be pruned.
         next_limit = np.inf
         for a in range(first_arc[tokens[leader].node], first_arc[tokens[leader].node + 1]):
             if arcs[a].senone >= 0 and arcs[a].span == SAME:
-                next_limit = min(next_limit, best + arcs[a].cost + costs[row, arcs[a].senone] + beams[0])
+                next_limit = min(next_limit, best + arcs[a].cost + costs[row, arcs[a].senone] + beam)
         word_limit, ends = np.inf, 0
 
         i = base - 1
@@ -155,7 +160,7 @@ def advance(
                     score += acoustic
                     if not score < next_limit:
                         continue
-                    next_limit = min(next_limit, score + beams[0])
+                    next_limit = min(next_limit, score + beam)
 
                 slot = _slot(history, arc.target) & mask
                 j = table[slot] - serial

@@ -23,7 +23,7 @@ State: TypeAlias = tuple[int, tuple[tuple[int, float], ...]]
 ModelOf: TypeAlias = Callable[[Context], Sequence[State]]
 """From a phone with its left and right contexts to its states."""
 
-MAX_WIDE_CONTEXTS = 1_000_000
+MAX_WIDE_CONTEXTS = 3_000_000
 
 # Kinds of node.
 PLAIN, LAST_PHONE, WORD_END = range(3)
@@ -80,15 +80,13 @@ class _Builder:
     def _refuse_too_many_contexts(self) -> None:
         width = self.left + 1 + self.delay
         if max(self.left, self.right) > 1:
-            count = sum(
-                len({tuple(symbols[-before:]) for symbols in self.tree.spellings})
-                * len({tuple(symbols[: width - before]) for symbols in self.tree.spellings})
-                for before in range(1, width)
-            )
+            after = _count_openings(self.tree.spellings, width - 1)
+            before = _count_openings([symbols[::-1] for symbols in self.tree.spellings], width - 1)
+            count = sum(before[length] * after[width - length] for length in range(1, width))
             if count > MAX_WIDE_CONTEXTS:
                 raise JanusError(
                     f"the models ask about {self.left} phones to the left and {self.right} to the right, which gives"
-                    f" about {count:,} contexts across these words, and the limit is {MAX_WIDE_CONTEXTS:,};"
+                    f" up to {count:,} contexts across these words, and the limit is {MAX_WIDE_CONTEXTS:,};"
                     " use triphones or a smaller vocabulary"
                 )
 
@@ -205,3 +203,12 @@ class _Builder:
         first_arc = np.searchsorted(sources, np.arange(len(kinds) + 1)).astype(np.int32)
         ranges = np.column_stack([keys >> 32, keys & 0xFFFFFFFF]).astype(np.int32)
         return Network(self.tree.entries, start, first_arc, kinds, arcs, ranges)
+
+
+def _count_openings(spellings: list[list[int]], longest: int) -> list[int]:
+    """For each length from 0, in how many ways a run of words can begin."""
+    counts = [1]
+    for length in range(1, longest + 1):
+        openings = {tuple(symbols[:length]) for symbols in spellings}
+        counts.append(sum(counts[length - len(opening)] for opening in openings))
+    return counts

@@ -36,7 +36,7 @@ class TreeFwd(JanusObject):
     last_phone_alone_beam_width = Option(math.inf, "beam for states of last phones, above the best of those", low=0)
     word_beam_width = Option(170.0, "beam for ending a word", low=0)
     top_n = Option(50, "most word ends, with different histories, that go on from a frame; 0 for no limit", low=0)
-    max_active = Option(20_000, "most states that go on from a frame; 0 for no limit", low=0)
+    max_active = Option(10_000, "most states that go on from a frame; 0 for no limit", low=0)
 
     def __init__(self) -> None:
         self.hypo_list = HypoList()
