@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator
-from itertools import repeat
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pyjanus.decoder.fields import Fields, Indices, WordTable
 from pyjanus.decoder.ngrams import NEVER, Costs, NGrams, Section, join_sections
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_blocks
@@ -58,11 +57,11 @@ def _pieces(file: FilePath) -> Iterator[tuple[int, str, str]]:
     """Yield the number of a line, the heading on it or nothing, and text that starts with the end of that line."""
     for first, block in read_blocks(file):
         number = first - 1
-        pieces = ["", *_HEADING.split("\n" + block)]
+        pieces = ["", *_HEADING.split("\n" + block)] if "\\" in block else ["", "\n" + block]
         for heading, text in zip(pieces[::2], pieces[1::2], strict=True):
             number += bool(heading)
             yield number, heading, text
-            number += text.count("\n")
+            number += text.count("\n") if len(pieces) > 2 else 0
 
 
 class _Reader:
@@ -75,6 +74,10 @@ class _Reader:
         self.blocks: list[Section] = []
         self.order = 0
 
+    @cached_property
+    def table(self) -> WordTable:
+        return WordTable(self.numbers)
+
     def error(self, number: int, problem: str) -> JanusError:
         return JanusError(f"{self.file}:{number}: {problem}")
 
@@ -84,7 +87,7 @@ class _Reader:
         if not self.order:
             self._read_counts(number, text)
         elif not self.ended:
-            self.blocks.append(self._read_ngrams(number, text.encode() + b"\n"))
+            self.blocks.append(self._read_ngrams(number, Fields(text.encode() + b"\n")))
 
     def model(self) -> NGrams:
         if self.problem:
@@ -123,47 +126,31 @@ class _Reader:
             raise self.error(number, f"by the header's counts, \\{expected} should come here, not \\{heading}")
         self.order += 1
 
-    def _read_ngrams(self, first: int, data: bytes) -> Section:
-        """`data` starts and ends with a newline."""
-        codes = np.frombuffer(data, np.uint8)
-        blank = (codes == 32) | (codes - np.uint8(9) < 5)
-        offsets = np.flatnonzero(blank[:-1] > blank[1:]) + 1
-        bounds = np.searchsorted(offsets, np.flatnonzero(codes == 10))
-        rows = np.flatnonzero(np.diff(bounds))
-        rows = rows[~np.isin(codes[offsets[bounds[rows]]], list(b"#;"))]
-        starts, sizes, lines = bounds[rows], np.diff(bounds)[rows], rows + first + 1
-        tokens = np.fromiter(data.split(), object, len(offsets))
+    def _read_ngrams(self, first: int, text: Fields) -> Section:
+        rows = np.flatnonzero(np.diff(text.bounds))
+        rows = rows[~np.isin(text.codes[text.starts[text.bounds[rows]]], list(b"#;"))]
+        starts, sizes, lines = text.bounds[rows], np.diff(text.bounds)[rows], rows + first + 1
         weighted = sizes == self.order + 2
         if len(bad := np.flatnonzero(~weighted & (sizes != self.order + 1))):
-            line = quoted(data.split(b"\n")[rows[bad[0]] + 1].decode())
+            line = quoted(text.data.split(b"\n")[rows[bad[0]] + 1].decode())
             problem = f"expected a log probability, a {self.order}-gram and perhaps a back-off weight but got {line}"
             raise self.error(lines[bad[0]], problem)
-        costs = self._costs(tokens[starts], lines, "a log probability (0 or less)", ROUNDING)
+        costs = self._costs(text, starts, lines, "a log probability (0 or less)", ROUNDING)
         backoffs = np.zeros(len(rows), np.float32)
-        weights = tokens[starts[weighted] + self.order + 1]
-        backoffs[weighted] = self._costs(weights, lines[weighted], "a back-off weight", 1e30)
-        spellings = tokens[starts[:, None] + np.arange(1, self.order + 1)].ravel().tolist()
+        weights = starts[weighted] + self.order + 1
+        backoffs[weighted] = self._costs(text, weights, lines[weighted], "a back-off weight", 1e30)
+        fields = (starts[:, None] + np.arange(1, self.order + 1)).ravel()
         if self.order == 1:
-            for spelling in spellings:
-                self.numbers.setdefault(spelling, len(self.numbers))
-        words = np.fromiter(map(self.numbers.get, spellings, repeat(-1)), np.int32, len(spellings))
+            words = np.array([self.numbers.setdefault(text[field], len(self.numbers)) for field in fields], np.int32)
+        else:
+            words = self.table.find(text, fields)
         if len(bad := np.flatnonzero(words < 0)):
-            word = quoted(spellings[bad[0]].decode())
+            word = quoted(text[fields[bad[0]]].decode())
             raise self.error(lines[bad[0] // self.order], f"the word {word} is not among the 1-grams")
         return Section(words.reshape(-1, self.order), costs, backoffs)
 
-    def _costs(self, tokens: NDArray[Any], lines: NDArray[Any], expected: str, most: float) -> Costs:
-        try:
-            values = np.fromiter(map(float, tokens.tolist()), np.float64, len(tokens))
-        except ValueError:
-            values = np.array([_number_or_nan(token) for token in tokens])
+    def _costs(self, text: Fields, fields: Indices, lines: Indices, expected: str, most: float) -> Costs:
+        values = text.numbers(fields)
         if len(bad := np.flatnonzero(~(values <= most))):
-            raise self.error(lines[bad[0]], f"expected {expected} but got {quoted(tokens[bad[0]].decode())}")
+            raise self.error(lines[bad[0]], f"expected {expected} but got {quoted(text[fields[bad[0]]].decode())}")
         return np.where(values < -1e30, NEVER, -values).astype(np.float32)
-
-
-def _number_or_nan(token: bytes) -> float:
-    try:
-        return float(token)
-    except ValueError:
-        return np.nan
