@@ -98,7 +98,8 @@ def _tasks(janus: pyjanus.Interpreter, scale: float) -> Iterator[tuple[str, str,
 
     yield (
         "Fill an hour's path a frame at a time",
-        f"p make sns -to {frame_n - 1}; for {{set f 0}} {{$f < {frame_n}}} {{incr f}} {{ p.itemList($f) add 1 -senoneX 7 }}",
+        f"p make sns -to {frame_n - 1}\n"
+        f"for {{set f 0}} {{$f < {frame_n}}} {{incr f}} {{ p.itemList($f) add 1 -senoneX 7 }}",
         by_hand,
     )
     transcript = words[: int(10_000 * scale)]

@@ -12,6 +12,7 @@ from pyjanus.acoustic.senones import DistribStream
 from pyjanus.features.filterbank import FBMatrix
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import FVector
+from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.store import FeatureStore
 from pyjanus.alignment.hmm import HMM
@@ -46,6 +47,7 @@ from pyjanus.decoder.word_errors import WordErrors
 from pyjanus.objects.marks import command
 from pyjanus.corpus.importer import import_corpus
 from pyjanus.objects.marks import option
+from pyjanus.parallel.functions import parallel_map
 from pyjanus.files.text import set_encoding
 
 __version__: str
@@ -61,6 +63,7 @@ __all__ = [
     "FBMatrix",
     "FMatrix",
     "FVector",
+    "Feature",
     "FeatureSet",
     "FeatureStore",
     "HMM",
@@ -95,5 +98,6 @@ __all__ = [
     "command",
     "import_corpus",
     "option",
+    "parallel_map",
     "set_encoding",
 ]

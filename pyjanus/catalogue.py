@@ -66,6 +66,8 @@ PYTHON_ONLY = {
     "Option": "objects.marks",
     "command": "objects.marks",
     "option": "objects.marks",
+    "Feature": "features.feature",
+    "parallel_map": "parallel.functions",
     "set_encoding": "files.text",
     "import_corpus": "corpus.importer",
 }
