@@ -30,11 +30,11 @@ class TreeFwd(JanusObject):
     made_by = "Search"
     parts = ["hypo_list"]
 
-    beam_width = Option(240.0, "beam for every state", low=0)
+    beam_width = Option(230.0, "beam for every state", low=0)
     phone_beam_width = Option(math.inf, "beam for going from one phone to the next", low=0)
     last_phone_beam_width = Option(math.inf, "beam for entering the last phone of a word", low=0)
     last_phone_alone_beam_width = Option(math.inf, "beam for states of last phones, above the best of those", low=0)
-    word_beam_width = Option(170.0, "beam for ending a word", low=0)
+    word_beam_width = Option(160.0, "beam for ending a word", low=0)
     top_n = Option(50, "most word ends, with different histories, that go on from a frame; 0 for no limit", low=0)
     max_active = Option(10_000, "most states that go on from a frame; 0 for no limit", low=0)
 
