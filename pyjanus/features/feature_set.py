@@ -50,6 +50,7 @@ class FeatureSet(EvaluatedSet):
     cut = feature_method(transforms.cut)
     shift = feature_method(transforms.shift)
     delta = feature_method(transforms.delta)
+    preemphasis = feature_method(transforms.preemphasis)
     adjacent = feature_method(transforms.adjacent)
     offset = feature_method(normalisation.offset)
 

@@ -112,6 +112,14 @@ def delta(source: Feature, *, delta: Time = 1) -> Values:
     return result
 
 
+def preemphasis(source: Feature, *, factor: float = 0.97) -> Values:
+    """Compute x(i) - factor x(i - 1), which lifts the high frequencies of samples."""
+    values = source.data.array
+    result = _delayed(values, 1)
+    _fill(result, lambda now, before: now - np.float32(factor) * before, values, result)
+    return result
+
+
 def adjacent(source: Feature, *, delta: Time = 1) -> Frames:
     """Join the frames from i - delta to i + delta into one. The first and the last frame repeat beyond the ends."""
     frames, steps = source.frames, source.steps(delta)

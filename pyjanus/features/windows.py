@@ -20,9 +20,6 @@ _FFT_BLOCK_VALUES = 1 << 17
 _ROWS_AT_ONCE = 8
 """numpy transforms several rows with one vector instruction, and any that are left over much more slowly."""
 
-# Fresh buffers of this size would cost more in page faults than the transform itself.
-_scratch = threading.local()
-
 
 def power_spectra(samples: Samples, size: int, hop: int) -> Frames:
     """Hamming window, FFT of the next power of two, squared magnitude."""
@@ -160,9 +157,7 @@ def _paired_mel_filters(points: int, rate: float) -> list[Band]:
 
 def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Frames]]:
     """Blocks of frames with their squared real and imaginary parts in turn, in a buffer that the next block reuses."""
-    if getattr(_scratch, "size", 0) != size:
-        _scratch.buffers, _scratch.size = _make_buffers(size), size
-    tapers, padded, transforms = _scratch.buffers
+    tapers, padded, transforms = _buffers(size, threading.get_ident())
     windows = overlapping_rows(samples, size, hop)
     for first in range(0, len(windows), len(padded)):
         count = min(len(padded), len(windows) - first)
@@ -174,7 +169,9 @@ def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple
         yield slice(first, first + count), np.square(parts, out=parts)
 
 
-def _make_buffers(size: int) -> tuple[NDArray[Any], ...]:
+@functools.lru_cache(maxsize=16)
+def _buffers(size: int, thread: int) -> tuple[NDArray[Any], ...]:
+    """Fresh ones would cost more in page faults than the transform itself. Each thread has its own."""
     points = _fft_size(size)
     rows = max(_ROWS_AT_ONCE, _FFT_BLOCK_VALUES // points)
     # numpy's rfft stays in single precision, and is several times faster, only when it divides its result by the

@@ -68,6 +68,8 @@ class CtrlC:
                 raise KeyboardInterrupt
             return call(words)
         finally:
+            # A traceback must not keep the interpreter: Tcl aborts if another thread's collector frees it.
+            del call
             with self._lock:
                 self._in_tcl -= 1
 

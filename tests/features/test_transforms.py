@@ -23,6 +23,8 @@ def small(janus):
     [
         ("fs lin X A 2 1", [[3, 5], [7, 9], [1, -15]]),
         ("fs lin X S 2 0.4", [2, -4, 32767]),
+        ("fs preemphasis X S -factor 0.25", [1, -2, 30000]),
+        ("fs preemphasis X A -factor 0.5", [[0.5, 1], [2.5, 3], [-1.5, -10]]),
         ("fs log X A 2 0", 2 * np.log10([[1, 2], [3, 4], [1, 1]])),
         ("fs alog X B 3 1", 3 * np.log10([[2.2, 0.2], [1.2, 2.2]])),
         ("fs exp X B 2 0.5", 2 * np.exp([[1, 0], [0.5, 1]])),

@@ -1,5 +1,3 @@
-import gc
-
 import numpy as np
 import pytest
 
@@ -16,7 +14,6 @@ def _no_default_jobs(monkeypatch):
 def _no_workers_left():
     yield
     stop_workers()
-    gc.unfreeze()
 
 
 @pytest.fixture
@@ -51,10 +48,3 @@ def is_running():
         return psutil.pid_exists(int(pid)) and psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
 
     return check
-
-
-@pytest.fixture(autouse=True)
-def _collect_on_this_thread():
-    """Pools have threads, and Tcl aborts if one of them frees an interpreter that an old traceback held."""
-    gc.collect()
-    gc.freeze()  # so that the next collection is quick
