@@ -7,7 +7,7 @@ from typing import Any
 from pyjanus.acoustic.phone_models import AModelSet
 from pyjanus.decoder.lexical_tree import Entry, Role
 from pyjanus.decoder.word_errors import Words, word_list
-from pyjanus.lexicon.dictionary import Dictionary, base_spelling
+from pyjanus.lexicon.dictionary import SILENCES, Dictionary, base_spelling
 from pyjanus.lexicon.phones import TaggedPhone
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, log, quoted
@@ -16,8 +16,6 @@ from pyjanus.objects.marks import FilePath, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
 
 MARKS = ("(", ")", "<s>", "</s>")
-SILENCES = ("$", "SIL", "sil", "<sil>", "<SIL>", "!SIL", "SILENCE")
-"""Where optional silence is looked for, in this order."""
 LEAST_OVERLAP = 0.25
 
 _NOISE = re.compile(r"\+.+\+|\[.+\]|<.+>")

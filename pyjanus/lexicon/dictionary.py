@@ -11,6 +11,8 @@ from pyjanus.objects.lists import Nested, split_list
 from pyjanus.objects.marks import FilePath, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet
 
+SILENCES = ("$", "SIL", "sil", "<sil>", "<SIL>", "!SIL", "SILENCE")
+"""The usual names of optional silence."""
 _VARIANT = re.compile(r"(.+)\([^()]+\)")
 
 
