@@ -2,6 +2,7 @@
 source [file join [file dirname [info script]] startup.tcl]
 
 puts "flat start"
+file delete skipped
 storeCepstrumMatrices
 setFrontEnd $cepstra $meanRemoval $deltas
 findSpeakerMeans $trainIDs

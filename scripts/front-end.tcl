@@ -14,6 +14,7 @@ set firstLDA {
     $fes matmul STATIC MSC $fes:FIRST.data -cut 13
 }
 set meanRemoval {
+    if {[info exists arg(STATIC_ONLY)]} return
     if {[info exists arg(MEAN)]} { $fes meansub CENTRED STATIC -mean $arg(MEAN) } else { $fes meansub CENTRED STATIC }
 }
 set deltas {
@@ -64,7 +65,7 @@ proc findSpeakerMeans {ids} {
         FVector mean
         # An utterance that cannot be read is reported by the pass that needs it.
         foreach utt $utterancesOf($speaker) {
-            catch { fs eval [dbase get $utt]; fs meansub UNUSED STATIC -upMean mean }
+            catch { fs eval [list {*}[dbase get $utt] {STATIC_ONLY 1}]; fs meansub UNUSED STATIC -upMean mean }
         }
         list [mean configure -count] [mean puts]
     }]

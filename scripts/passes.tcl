@@ -4,6 +4,9 @@
 # The others are reported once, and listed with the reason in exp/skipped.
 proc forUtterances {ids merge body args} {
     global skipped
+    if {![array exists skipped] && [file exists skipped]} {
+        foreach line [readList skipped] { regexp {^(\S+) (.*)} $line -> utt reason; set skipped($utt) $reason }
+    }
     set caught "list \[catch [list $body] outcome\] \$outcome"
     set outcomes [uplevel 1 [list parallelForeach utt $ids -merge $merge {*}$args $caught]]
     set results {}

@@ -2,10 +2,11 @@
 #
 # Run it again after a kill, and it goes on from the last step that finished.
 source [file join [file dirname [info script]] startup.tcl]
+source $scripts/1-initial-environment.tcl
 
 # A step's mark holds a checksum of all that training reads, so that a changed input trains again.
 set inputs [lmap utt $trainIDs { catch {dbase get $utt} record; set record }]
-foreach file [lsort [glob -types f ../prepare/* $scripts/*.tcl]] {
+foreach file [lsort [glob -types f ../prepare/* ../inienv/* $scripts/*.tcl]] {
     if {[regexp {^(dbase\.|langmod|testIDs|vocab|9-)} [file tail $file]]} continue
     set channel [open $file rb]
     lappend inputs [zlib crc32 [read $channel]]
@@ -14,7 +15,6 @@ foreach file [lsort [glob -types f ../prepare/* $scripts/*.tcl]] {
 set checksum [zlib crc32 [encoding convertto utf-8 $inputs]]
 
 set steps {3-flat-start flat-start 6-viterbi-training viterbi 7-context-tree triphones 8-second-lda final}
-source $scripts/1-initial-environment.tcl
 foreach {step result} $steps {
     if {[file exists $step.done] && [readList $step.done] eq $checksum && [file exists $result/system]} {
         puts "$step: done before"

@@ -45,6 +45,7 @@ class Codebook(JanusObject):
     """Gaussians with diagonal covariance, over one feature."""
 
     parts = ["mat", "accu"]
+    not_built = ["+="]
 
     def __init__(self, owner: "CodebookSet", name: str, feature: str, dim_n: int, kind: str) -> None:
         self.owner, self.name, self._feature, self._dim_n, self.kind = owner, name, feature, dim_n, kind
@@ -148,6 +149,7 @@ class CodebookSet(TrainableSet[Codebook]):
         self.table.create("precisions", np.float32, 1.0, wide=True)
         self._groups: dict[tuple[str, int], Indices] | None = None
         self._dims: Indices | None = None
+        self._starved: list[str] = []
 
     @property
     @option
@@ -228,18 +230,20 @@ class CodebookSet(TrainableSet[Codebook]):
         A Gaussian with too few frames stays as it is or, if it was never trained, takes those of the whole data.
         """
         self.check_has_data()
+        if self.is_untrained and self.gaussian_n > len(self):
+            log.warning(
+                "%s: a new codebook's Gaussians are all alike, and EM keeps them so; start them with neuralGas,"
+                ' or train after "dss prune 1" and grow them with "dss split"',
+                self.title,
+            )
         for (_, dim), codebooks in self.groups.items():
             self._update_rows(self.table.of_all(codebooks), dim)
-        starved = np.flatnonzero(self.table.sums(self._has_enough(self.accumulated).astype(int)) == 0)
-        if len(starved):
-            names = some_names([self.names[index] for index in starved.tolist()])
-            log.warning(
-                "%s: %d of %d codebooks had too few frames to be updated: %s",
-                self.title,
-                len(starved),
-                len(self),
-                names,
-            )
+        updated = self.table.sums(self._has_enough(self.accumulated).astype(int))
+        starved = [self.names[index] for index in np.flatnonzero(updated == 0).tolist()]
+        if starved and starved != self._starved:  # not again in every pass
+            message = "%s: %d of %d codebooks had too few frames to be updated: %s"
+            log.warning(message, self.title, len(starved), len(self), some_names(starved))
+        self._starved = starved
 
     def rows(self) -> Iterable[Sequence[Nested]]:
         return (codebook.puts() for codebook in self._items.values())

@@ -18,7 +18,7 @@ from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, check_index
 from pyjanus.objects.lists import Nested
 from pyjanus.objects.marks import FilePath, Option, command, option
-from pyjanus.objects.sets import NamedSet, Revision, _live_sets
+from pyjanus.objects.sets import NamedSet, Revision
 
 MAX_WEIGHTS = 500_000_000
 LARGEST_COST = 30.0
@@ -33,6 +33,7 @@ class Distrib(JanusObject):
     """The weights of one mixture."""
 
     parts = ["codebook", "accu"]
+    not_built = ["+="]
 
     def __init__(self, owner: "DistribSet", name: str, codebook: Codebook) -> None:
         self.owner, self.name, self.codebook = owner, name, codebook
@@ -190,6 +191,8 @@ class DistribSet(TrainableSet[Distrib]):
         min_count: a codebook gets no more Gaussians than one for so many frames
         """
         table = self.codebook_set.table
+        if not 0 <= power <= 1:
+            raise JanusError(f"-power must be 0 to 1, not {power:g}")
         self.codebook_set.check_room(total)
         occupancy = self._occupancy()
         if not occupancy.any():
@@ -236,8 +239,8 @@ class DistribSet(TrainableSet[Distrib]):
         """Give the codebooks these old Gaussians, each with that share of its old weight."""
         table = self.codebook_set.table
         # Every set that has weights for these codebooks must follow, not this one alone.
-        for user in list(_live_sets.values()):
-            if isinstance(user, DistribSet) and getattr(user, "codebook_set", None) is self.codebook_set:
+        for user in DistribSet.instances():
+            if getattr(user, "codebook_set", None) is self.codebook_set:
                 user._follow(sources, sizes, shares)
         table.rearrange(sources, sizes.tolist())
         if self.codebook_set.has_accus:

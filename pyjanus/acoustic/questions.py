@@ -100,4 +100,7 @@ class QuestionSet(DescribedSet[Question]):
         if name not in self.phones_set and name not in self.phones and name not in self.tags:
             hint = did_you_mean(name, [*self.phones_set, *self.phones, *self.tags])
             raise JanusError(f"question {term} asks for {quoted(name)}, which is not a set, a phone or a tag{hint}")
+        members = self.phones_set.get(name)
+        if members and not any(member in self.phones for member in members):
+            raise JanusError(f"no member of set {name} ({quoted(' '.join(members))}) is in {self.phones.title}")
         return int(offset), name

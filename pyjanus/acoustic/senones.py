@@ -127,6 +127,31 @@ class SenoneSet(DescribedSet[Senone]):
             self.add("|".join(models), models)
         return self.position(self._by_models.get(models, models[0]))
 
+    @property
+    def model_names(self) -> Sequence[str]:
+        """`names`, as a list that stays the same object for as long as every index keeps its meaning."""
+        return self.names if len(self.stream) > 1 else self.stream[0].distrib_set.names
+
+    def renumbered(self, indices: NDArray[Any], names: Sequence[str]) -> NDArray[Any]:
+        """This set's indices for models that were numbered by another set, or by this one before a deletion."""
+        if not names or names is self.model_names:
+            return indices
+        distinct, inverse = np.unique(indices, return_inverse=True)
+        wanted = [names[check_index(index, len(names), "senone")] for index in distinct.tolist()]
+        for name in wanted:
+            if self.index(name) < 0:
+                raise JanusError(
+                    f"the path has {name}, which is not a senone of {self.title}; align it again with this set"
+                )
+        return np.array([self.index(name) for name in wanted], np.int32)[inverse]
+
+    def entries_of(self, path: PathItems, factor: float) -> tuple[Indices, NDArray[Any], NDArray[np.float64]]:
+        """A path's frames, its senones as this set numbers them, and its gammas."""
+        if path.senones_replaced:
+            raise JanusError('"path map" has replaced the path\'s senones; accumulate before mapping')
+        rows, senones, gammas = path.entries(factor)
+        return rows, self.renumbered(senones, path.model_names), gammas
+
     def distributions(self, stream: int, senones: NDArray[Any]) -> Indices:
         """The senones' distribution indices in one stream."""
         check_index(stream, len(self.stream), "stream")
@@ -141,8 +166,13 @@ class SenoneSet(DescribedSet[Senone]):
         return self._distributions[stream, senones]
 
     @command("setScoreFct", "setscoreFct")
-    def set_score_fct(self, name: Literal["base", "opt"]) -> None:
-        """Choose full mixtures (base) or the nearest Gaussian (opt), for scoring and for accumulating."""
+    def set_score_fct(self, name: Literal["base", "opt", "opt_semCont", "compress"]) -> None:
+        """Choose full mixtures (base) or the nearest Gaussian (opt), for scoring and for accumulating.
+
+        name: opt_semCont and compress are not built
+        """
+        if name not in ("base", "opt"):
+            raise JanusError(f"Janus's score function {name} is not built in pyjanus; use base or opt")
         self.score_fct = name
 
     def eval(self, record: AnyRecord) -> None:
@@ -189,8 +219,12 @@ class SenoneSet(DescribedSet[Senone]):
         to: the last frame to use
         """
         self._trained_sets()
-        rows, senones, gammas = path.senone_entries(factor)
+        rows, senones, gammas = self.entries_of(path, factor)
         if from_ is not None or to is not None:
+            if not 0 <= (from_ or 0) <= (path.last_frame if to is None else to):
+                raise JanusError(
+                    f"-from {from_ or 0} to {path.last_frame if to is None else to} is not a range of frames"
+                )
             keep = (rows >= (from_ or 0)) & (rows <= (path.last_frame if to is None else to))
             rows, senones, gammas = rows[keep], senones[keep], gammas[keep]
         work = [(stream, self.distributions(index, senones)) for index, stream in enumerate(self.stream)]

@@ -194,7 +194,7 @@ class TrainableSet(DescribedSet[Item], Accumulator):
             self.table[name][rows] = 0
 
     def is_used(self, name: str) -> bool:
-        return bool(self._users_of(name))
+        return bool(self.users_of(name))
 
     def check_has_data(self) -> None:
         if not self.accumulated.any():
@@ -238,7 +238,10 @@ class TrainableSet(DescribedSet[Item], Accumulator):
         """As `match`, for a file of weights; reports the models that it leaves as they were."""
         if not names:
             raise JanusError(f"{file}: there are no models in it")
-        names = self.rewritten(names, file)
+        in_file, names = names, self.rewritten(names, file)
+        # A rule wins over a model that has its target's name in the file.
+        targets = {new for old, new in zip(in_file, names, strict=True) if old != new}
+        names = ["" if old == new and new in targets else new for old, new in zip(in_file, names, strict=True)]
         items = self.match(names, shapes, str(file))
         if missing := sorted(set(self) - set(names), key=self.index):
             log.warning("%s: it has no weights for %d of %s: %s", file, len(missing), self.title, some_names(missing))

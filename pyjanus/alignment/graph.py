@@ -103,6 +103,7 @@ class StateGraph:
     def __init__(self, phone_graph: PhoneGraph, amodel_set: AModelSet) -> None:
         self.phone_graph, self.senone_set = phone_graph, amodel_set.senone_set
         self.left, self.right = amodel_set.context
+        self.model_names = self.senone_set.model_names
         self.models: list[AModel] = []
         self.phone_of: list[int] = []
         self.nodes: list[dict[Context, int]] = []

@@ -80,6 +80,10 @@ class HMM(JanusObject):
         return len(self.graph.senones) if self._request else 0
 
     @property
+    def optional_words(self) -> Sequence[str]:
+        return self._request[1] if self._request else ()
+
+    @property
     def word_graph(self) -> Graph:
         return Graph(self._words if self._request else list)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.objects.base import Indexed, JanusObject, View
-from pyjanus.objects.errors import JanusError, OutOfRange, check_index
+from pyjanus.objects.errors import JanusError, OutOfRange, check_index, log
 from pyjanus.objects.marks import command, option
 
 MAX_ITEMS = 50_000_000
@@ -135,6 +135,7 @@ class PathItems(JanusObject):
 
     parts = ["item_list"]
     _further: dict[int, list[int]] | None
+    _warned = False
 
     def __init__(self) -> None:
         self.start_frames(0, 0)
@@ -174,6 +175,8 @@ class PathItems(JanusObject):
         self._first_frame, self.frame_count, self.whole = first, count, whole
         self.needs_map = self.senones_replaced = self.load_failed = False
         self.utterance = ""
+        self.model_names: Sequence[str] = ()
+        """What the items' indices stood for when they were given. A set's deletion leaves this list as it was."""
         self._counts = np.zeros(count, np.int32)
         self._adopt(table, count)
 
@@ -234,12 +237,6 @@ class PathItems(JanusObject):
             raise JanusError(f"an item of frame {frames[senones.argmin()]} has no -senoneX")
         return frames, senones, table["gamma"][rows] * factor
 
-    def senone_entries(self, factor: float) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]:
-        """`entries`, for an accumulator that needs the indices to be those of senones."""
-        if self.senones_replaced:
-            raise JanusError('"path map" has replaced the path\'s senones; accumulate before mapping')
-        return self.entries(factor)
-
     def frames_of(self, feature_set: FeatureSet, feature: str) -> NDArray[np.float32]:
         """The current utterance's feature, which must be the one that this path is about."""
         if not self.frame_count:
@@ -247,6 +244,10 @@ class PathItems(JanusObject):
         if self.load_failed and not (self.utterance and self.utterance == feature_set.utterance):
             raise JanusError("the last labels could not be loaded, so the path is still that of an earlier utterance")
         frames = feature_set.frames(feature)
+        if self.utterance != feature_set.utterance and self.utterance and not self._warned:
+            # No error, since a noisy copy is rightly trained along its original's labels.
+            self._warned = True
+            log.warning("the path is of %s, but the features are of %s", self.utterance, feature_set.utterance)
         if self.last_frame >= len(frames) or (self.whole and len(frames) - self.frame_count > SPARE_FRAMES):
             raise JanusError(
                 f"the path has {self.last_frame + 1} frames but feature {feature} has {len(frames)};"

@@ -1,6 +1,6 @@
 """The Path object: filled by hand, from label files, or by aligning an HMM."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -29,15 +29,13 @@ class Path(PathItems):
 
     not_built = [
         *("labels", "lscore", "stateMatrix", "senoneMatrix", "phoneMatrix", "wordMatrix"),
-        *("-skip", "-label", "-bpMod", "-bpMul"),
+        *("-skip", "-label", "-bpMod", "-bpMul", "-width"),
     ]
 
     def start_frames(self, first: int, count: int, *, whole: bool = False) -> None:
         super().start_frames(first, count, whole=whole)
         self.graph: StateGraph | None = None
         """The HMM's states as they were when the path was made from it."""
-        self._models: Any = None
-        """The set whose indices the items hold."""
         self._score = self._beam = 0.0
         self._timing = 0.0, 0.01
 
@@ -57,7 +55,7 @@ class Path(PathItems):
         if from_ < 0 or to < from_ - 1:
             raise JanusError(f"frames {from_} to {to} are not a range")
         self.start_frames(from_, to - from_ + 1)
-        self._models = senone_set
+        self.model_names = senone_set.model_names
 
     @command
     def reset(self) -> None:
@@ -99,7 +97,7 @@ class Path(PathItems):
         )
         self.start_frames(0, len(frames), whole=True)
         self.fill(labelled, {"senone": models})
-        self._models, self.utterance = distrib_set, feature_set.utterance
+        self.model_names, self.utterance = distrib_set.names, feature_set.utterance
         self._timing = frames.start, frames.shift / 1000
 
     @command
@@ -187,10 +185,11 @@ class Path(PathItems):
                 f"the path's senones are not those of {senone_set.title}; load it with an HMM over that set"
             )
         senone_set = graph.senone_set
-        indices = senone_set.distributions(stream, graph.senones)
-        self._models = distrib_set = senone_set.stream[stream].distrib_set
+        indices = senone_set.distributions(stream, senone_set.renumbered(graph.senones, graph.model_names))
+        distrib_set = senone_set.stream[stream].distrib_set
+        self.model_names = distrib_set.names
         if codebook_x:
-            indices, self._models = distrib_set.mixtures.codebook_of[indices], distrib_set.codebook_set
+            indices, self.model_names = distrib_set.mixtures.codebook_of[indices], distrib_set.codebook_set.names
         self.table["senone"][self.used_rows()] = indices[states]
         self.needs_map, self.senones_replaced = False, codebook_x or len(senone_set.stream) > 1
 
@@ -306,7 +305,7 @@ class Path(PathItems):
     def _take(self, graph: StateGraph, aligned: Aligned, first: int, count: int, whole: bool) -> None:
         self.start_frames(first, count, whole=whole)
         self.fill(aligned.frames, graph.columns(aligned.states) | aligned.columns)
-        self.graph, self._models, self._score, self._beam = graph, graph.senone_set, aligned.score, aligned.beam
+        self.graph, self.model_names, self._score, self._beam = graph, graph.model_names, aligned.score, aligned.beam
         self.needs_map = len(graph.senone_set.stream) > 1
 
     def states(self, hmm: HMM | None = None) -> tuple[StateGraph, NDArray[np.int32]]:
@@ -325,7 +324,7 @@ class Path(PathItems):
     def _naming(self, level: str, hmm: HMM | None) -> tuple[Callable[[int], tuple[str, bool]], NDArray[Any]]:
         """A key for each item, and what gives a key's name and whether it is optional."""
         if level == "model":
-            names: Sequence[str] = self._models.names
+            names = self.model_names
             return lambda key: (names[key] if 0 <= key < len(names) else str(key), False), self.table["senone"][
                 self.used_rows()
             ]

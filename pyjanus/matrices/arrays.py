@@ -31,6 +31,8 @@ def parse_matrix(word: str) -> NDArray[np.float64]:
     if not word.startswith("@"):
         return _rows_to_matrix([(f"row {index}", row) for index, row in enumerate(split_list(word))])
     lines = [(f"{word[1:]}:{number}", line) for number, line in read_lines(word[1:], comments=(";", "#"))]
+    if not lines:
+        raise JanusError(f"{word[1:]}: the file has only comments")
     if not any("{" in line for _, line in lines):
         return _rows_to_matrix(lines)
     try:

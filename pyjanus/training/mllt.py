@@ -93,7 +93,7 @@ class MLLT(JanusObject, Accumulator):
         distrib_set = self.senone_set.stream[self.stream].distrib_set
         feature, dim = self._feature()
         frames = path.frames_of(distrib_set.codebook_set.feature_set, feature)
-        rows, senones, gammas = path.senone_entries(factor)
+        rows, senones, gammas = self.senone_set.entries_of(path, factor)
         gaussians = distrib_set.mixtures.likeliest_gaussians(rows, self.senone_set.distributions(self.stream, senones))
         table = distrib_set.codebook_set.table
         residuals = np.subtract(frames[rows], table["means"][gaussians, :dim], dtype=np.float64)
@@ -105,6 +105,8 @@ class MLLT(JanusObject, Accumulator):
         """Compute .matrix, and return its gain in log likelihood for each frame."""
         if self._statistics is None or not self.count:
             raise JanusError("there is no data: run accu first")
+        if iter < 1:
+            raise JanusError(f"-iter must be at least 1, not {iter}")
         transform, gain = estimate(self._statistics, iter)
         self.matrix.assign(transform)
         self._unapplied = True

@@ -62,9 +62,9 @@ class SampleSetClass(JanusObject):
 
     @command
     def clear(self) -> None:
-        """Drop the buffer and reset the counters. The next flush starts the file again."""
+        """Drop the buffer and reset the counters. The file keeps what was flushed."""
         self.owner.distribute()
-        self.buffer, self.buffered, self.offered, self.kept, self.started = [], 0, 0, 0, False
+        self.buffer, self.buffered, self.offered, self.kept = [], 0, 0, 0
 
     def offer(self, rows: NDArray[np.float32]) -> None:
         chosen = rows[-self.offered % self.modulus :: self.modulus]
@@ -107,6 +107,8 @@ class SampleSet(FrameClasses[SampleSetClass]):
     not_built = ["-lhss"]
 
     def __init__(self, feature_set: FeatureSet, feature: str, dim: int) -> None:
+        if dim < 1:
+            raise JanusError(f"the dimension must be at least 1, not {dim}")
         super().__init__(feature_set, feature, dim)
         self._files: dict[str, str] = {}
         self._waiting: list[Block] = []

@@ -151,6 +151,15 @@ def test_rewrite_rules_and_accu_arithmetic(janus):
     assert (task.cbs["B-e"].means == task.cbs["C-e"].means).all()
 
 
+def test_a_rewrite_rule_wins_over_the_files_own_name():
+    saved, loaded = toy_task(seed=1), toy_task(seed=2)
+    saved.cbs.save("cbs")
+    loaded.cbs.rewrite_set = pyjanus.RewriteSet()
+    loaded.cbs.rewrite_set.add("A-b", "A-e")
+    assert loaded.cbs.load("cbs") == 7
+    assert (loaded.cbs["A-e"].means == saved.cbs["A-b"].means).all()
+
+
 def test_starved_models_stay_sane_and_are_reported(caplog):
     task = toy_task()
     task.cbs.add("new", "X", 2, 3)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from praatio import textgrid
 
+import pyjanus
 from pyjanus import JanusError
 from tests.tasks import bind, speak, split_leaf, toy_task
 
@@ -149,3 +150,27 @@ def test_part_of_a_recording_takes_its_part_of_the_labels():
     task.fs["X"] = np.zeros((60, 3))
     with pytest.raises(JanusError, match="a.phn"):
         task.path.read_labels("a.phn", task.dss)
+
+
+def test_indices_follow_their_models_or_are_refused(task):
+    task.cbs.add("spare", "X", 1, 8)
+    reordered = pyjanus.DistribSet(task.cbs)
+    for name in ["spare", *reversed(list(task.dss))]:
+        reordered.add(name, name)
+    other = pyjanus.SenoneSet(
+        [pyjanus.DistribStream(reordered, pyjanus.Tree(task.phones, task.sets, task.tags, reordered))]
+    )
+    reordered.create_accus()
+    other.accu(task.path)
+    assert [round(reordered[name].accu.count) for name in ("SIL-b", "A-b", "spare")] == [8, 4, 0]
+    reordered.delete("A-b")
+    with pytest.raises(JanusError, match="the path has A-b, which is not a senone"):
+        other.accu(task.path)
+
+
+def test_another_utterances_features_are_reported_once(task, caplog):
+    task.sns.create_accus()
+    task.fs.eval({"utt": "u2", "X": task.fs.frames("X")})
+    task.sns.accu(task.path)
+    task.sns.accu(task.path)
+    assert caplog.messages == ["the path is of u1, but the features are of u2"]

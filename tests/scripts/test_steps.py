@@ -132,6 +132,29 @@ def test_a_saved_system_aligns_a_recording_anywhere(trained, tmp_path):
         system.align("slow.wav", record["text"])
 
 
+def test_recordings_and_texts_from_the_wild(trained):
+    workspace, _ = trained
+    system, record = pyjanus.System.load(workspace / "exp" / "final"), records(workspace, "testIDs")[1]
+    audio = workspace / "data" / "audio" / record["adc"]
+
+    def spoken(alignment):
+        return np.array([(word.start, word.end) for word in alignment.words if not word.optional])
+
+    expected = spoken(system.align(audio, record["text"]))
+    padded = np.pad(soundfile.read(audio)[0], 16000)
+    soundfile.write("edited.wav", np.column_stack([0 * padded, 2 * padded]), 16000, "FLOAT")
+    np.testing.assert_allclose(
+        spoken(system.align("edited.wav", record["text"].replace(" ", "-") + " —")), expected + 1, atol=0.021
+    )
+
+    first, *others = record["text"].split()
+    with pytest.raises(pyjanus.JanusError, match="not in the system's dictionary.*: NOVEL WORDS$"):
+        system.align(audio, "novel words")
+    Path("lexicon").write_text("novel " + " ".join(phone.name for phone in system.hmm.dict[first].phones))
+    np.testing.assert_allclose(spoken(system.align(audio, ["novel", *others], lexicon="lexicon")), expected, atol=0.05)
+    assert system.hmm.dict["NOVEL"].phones == system.hmm.dict[first].phones
+
+
 def test_a_front_end_that_cannot_be_saved_is_refused_and_the_old_system_stays(trained, janus):
     workspace, _ = trained
     shutil.copytree(workspace / "exp" / "final", "system")
