@@ -246,8 +246,11 @@ def _read_tiers(file: FilePath) -> list[dict[str, Any]]:
         mark = stream.read(2)
         is_utf16 = mark in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
         text = (mark + stream.read()).decode("utf-16", "replace") if is_utf16 else read_text(file)
+    # praatio goes by position: it needs the third line blank and no other, and misreads indented labels.
+    lines = [f"{line}\n" for raw in text.expandtabs(1).splitlines() if (line := raw.strip())]
+    text = "".join([*lines[:2], "\n", *lines[2:]])
     if "TextGrid" not in text[:200]:
-        raise JanusError(f"{file}: " + ("not a TextGrid in Praat's text format" if text else "the file is empty"))
+        raise JanusError(f"{file}: " + ("not a TextGrid in Praat's text format" if lines else "the file is empty"))
     try:
         tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
         tiers = [tier for tier in tiers if tier["class"] == "IntervalTier"]

@@ -42,8 +42,11 @@ class Lexicon:
                 symbols.update(phones)
         if not symbols:
             raise JanusError(f"{file}: not a lexicon: no line has a word and then its phones")
+        self._silent_tokens = set(_SILENT_TOKENS)
         for word in SILENT_WORDS:
-            self._spelled.pop(word, None)
+            # In a transcript, $ is silence only if the lexicon says so: it may be spoken.
+            if {text.upper() for text in self._spelled.pop(word, ())} == {SILENCE}:
+                self._silent_tokens.add(word)
         self._keep_stress = keep_stress or any(map(_TONE.search, symbols))
         self._phones = {symbol: self._plain(symbol) for symbol in symbols}
         if PAD in symbols:
@@ -87,7 +90,7 @@ class Lexicon:
 
     def _fit(self, token: str) -> list[str]:
         token = _VARIANT.sub("", token)
-        if token in _SILENT_TOKENS or all(map(_is_punctuation, token)):
+        if token in self._silent_tokens or all(map(_is_punctuation, token)):
             return []
         marks = "".join(filter(_is_punctuation, token))
         # Outer punctuation goes by degrees, so that 'EM, MR. and [NOISE] are found in a lexicon that has them.

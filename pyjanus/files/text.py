@@ -44,12 +44,14 @@ def read_blocks(file: FilePath) -> Iterator[tuple[int, str]]:
     """Yield (number of the first line, text) for blocks of whole lines, in which every line ends in "\\n"."""
     with open_binary(file) as stream:
         # Bad bytes are let through here so that the message can give their line.
-        encoding = "utf-8-sig" if _encoding == "utf-8" else _encoding
-        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        text = io.TextIOWrapper(stream, _encoding, errors="surrogateescape")
+        bom = codecs.BOM_UTF8.decode(_encoding, "surrogateescape")
         number = 1
         while block := text.read(BLOCK_CHARACTERS):
             rest = text.readline(MAX_LINE_CHARACTERS)
             block += rest
+            if bom in block:  # files that were joined with cat have one each
+                block = block.removeprefix(bom).replace("\n" + bom, "\n")
             _check(block, file, number)
             if len(rest) == MAX_LINE_CHARACTERS:
                 line = number + block.count("\n")
@@ -71,7 +73,7 @@ def read_lines(
         empty = empty and block.isspace()
         for number, raw in enumerate(block.split("\n"), first):
             line = raw.strip(BLANKS)
-            if line and not line.startswith(comments):
+            if line and not line.startswith(comments) and not line.isspace():
                 yield number, line
     if empty:
         raise JanusError(f"{file}: the file is empty")
@@ -79,7 +81,8 @@ def read_lines(
 
 def _check(block: str, file: FilePath, number: int) -> None:
     if "\0" in block:
-        raise JanusError(f"{file}: not a text file: it has NUL bytes (if it is UTF-16, save it as UTF-8)")
+        hint = "if it is UTF-16, save it as UTF-8; if it is compressed, its name must end in .gz or .bz2"
+        raise JanusError(f"{file}: not a text file: it has NUL bytes ({hint})")
     if not block.isascii() and (match := _UNDECODED.search(block)):
         line = number + block.count("\n", 0, match.start())
         raise JanusError(

@@ -2,6 +2,7 @@
 
 import datetime
 import gc
+import re
 import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,11 +12,14 @@ from typing import Any, ClassVar, Self, TypeVar
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_lines
 from pyjanus.objects.base import Indexed, JanusObject, type_name
-from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, quoted
+from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, log, quoted
 from pyjanus.objects.lists import Nested, join_list, quote, split_list
 from pyjanus.objects.marks import FilePath, Option, command, option
 
 Item = TypeVar("Item")
+
+_HEADER_LINES = 6
+_HEADER_FACT = re.compile(r"^\s*(Type|Number of Items)\s*: *(\w{1,18})$", re.MULTILINE)
 
 _live_sets: "weakref.WeakValueDictionary[int, NamedSet[Any]]" = weakref.WeakValueDictionary()
 
@@ -127,10 +131,10 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         """Remove an item that nothing uses. Later items move up by one index."""
         if name not in self:
             raise self.unknown(name)
-        if self._users_of(name):
+        if self.users_of(name):
             gc.collect()  # a destroyed user may linger in a reference cycle
-            if users := self._users_of(name):
-                raise JanusError(f"{self.noun} {name} is used by {', '.join(users)}")
+            if users := self.users_of(name):
+                raise JanusError(f"{self.noun} {name} is used by {', '.join(user.title for user in users)}")
         self._remove(name)
 
     def position(self, name: str) -> int:
@@ -146,6 +150,16 @@ class NamedSet(JanusObject, Mapping[str, Item]):
     def uses(self, other: "NamedSet[Any]", name: str) -> bool:
         """Whether this set refers to an item of another, which then cannot be deleted."""
         return False
+
+    def users_of(self, name: str) -> "list[NamedSet[Any]]":
+        """The sets that refer to an item of this one."""
+        sets: list[NamedSet[Any]] = NamedSet.instances()
+        return [user for user in sets if user.uses(self, name)]
+
+    @classmethod
+    def instances(cls) -> list[Self]:
+        """Every set of this type in the process, but for any whose construction failed or is under way."""
+        return [each for each in list(_live_sets.values()) if isinstance(each, cls) and hasattr(each, "_items")]
 
     def summary(self) -> str:
         shown = " ".join(self.names[:5]) + (" ..." if len(self) > 5 else "")
@@ -182,8 +196,10 @@ class NamedSet(JanusObject, Mapping[str, Item]):
     def _changed(self) -> None:
         """Called after an item is added or removed."""
 
-    def _users_of(self, name: str) -> list[str]:
-        return [user.title for user in list(_live_sets.values()) if hasattr(user, "_items") and user.uses(self, name)]
+
+def _ends_in_comment(line: str, fields: list[str]) -> bool:
+    """Its words would otherwise become phones or tags."""
+    return any(field.startswith(";") and field in line.split() for field in fields[1:])
 
 
 class _CommentMark(Option[str]):
@@ -212,14 +228,22 @@ class DescribedSet(NamedSet[Item]):
         """Add the items of a description file. After an error the set is as it was."""
         with self.all_or_nothing():
             lines: dict[str, int] = {}
-            for number, line in read_lines(file, comments=(self.comment_char,), may_be_empty=self.may_be_empty):
+            comments, mark, size, row_n = [], self.comment_char, len(self), 0
+            for number, line in read_lines(file, comments=(), may_be_empty=self.may_be_empty):
+                if line.startswith(mark):
+                    comments.append(line.removeprefix(mark))
+                    continue
+                row_n += 1
                 try:
                     fields = split_list(line)
+                    if mark == ";" and ";" in line and _ends_in_comment(line, fields):
+                        raise JanusError("a comment needs a line of its own; put a name that starts with ; in braces")
                     self._add_row(fields)
                 except JanusError as error:
                     raise JanusError(f"{file}:{number}: {error}") from None
                 lines[fields[0]] = number
             self._finish_reading(file, lines)
+            self._check_header(file, comments, max(row_n, len(self) - size))
 
     @command
     def write(self, file: FilePath) -> None:
@@ -245,6 +269,21 @@ class DescribedSet(NamedSet[Item]):
     def _expect_fields(self, fields: list[str]) -> None:
         if len(fields) != len(self.fields):
             raise JanusError(f"expected {len(self.fields)} fields ({', '.join(self.fields)}) but found {len(fields)}")
+
+    def _check_header(self, file: FilePath, comments: list[str], found: int) -> None:
+        """People delete lines and copy headers, so a header that disagrees is refused only when nothing follows it."""
+        facts = dict(_HEADER_FACT.findall("\n".join(comments[:_HEADER_LINES])))
+        count, kind = facts.get("Number of Items", ""), facts.get("Type")
+        promised = int(count) if count.isdecimal() else None
+        commented_out = len(comments[_HEADER_LINES:])
+        if not found and promised and not commented_out:
+            raise JanusError(f"{file}: truncated: its header gives {promised:,} items, and none follows")
+        if not found and promised is None and not self.may_be_empty:
+            raise JanusError(f"{file}: the file has only comments")
+        if promised and found + commented_out < promised:
+            log.warning("%s: its header gives %d items but it has %d; was it cut short?", file, promised, found)
+        if kind and kind != type_name(type(self)):
+            log.warning("%s: its header gives the type %s, but it is read as %s", file, kind, type_name(type(self)))
 
     def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
         """Check what only the whole file shows. `lines` has the line number of each first field."""

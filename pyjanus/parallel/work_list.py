@@ -54,7 +54,7 @@ def _next_line(descriptor: int, offset: int) -> _Line | None:
     # In Latin-1 a character is a byte, so lengths are offsets.
     with io.TextIOWrapper(open(descriptor, "rb", closefd=False), "latin-1", newline="") as lines:
         while raw := lines.readline(MAX_LINE_CHARACTERS):
-            rest = (raw if offset else raw.removeprefix(_BOM)).lstrip(BLANKS)
+            rest = raw.removeprefix(_BOM).lstrip(BLANKS)
             offset += len(raw)
             if rest and rest[0] not in "#;":
                 return _Line(offset - len(rest), rest.rstrip(BLANKS).encode("latin-1"))

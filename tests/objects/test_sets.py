@@ -114,3 +114,41 @@ def test_an_indexed_sequence_follows_its_owner():
     doubled = Indexed(values.__len__, lambda index: 2 * values[index], "value")
     values.append(3)
     assert (list(doubled), doubled[-1], doubled[1:]) == ([2, 4, 6], 6, [4, 6])
+
+
+def test_a_header_that_disagrees_is_reported(caplog):
+    Pairs(a="1", b="2", c="3").write("d")
+    lines = Path("d").read_text().splitlines()
+
+    def warnings(*edited):
+        caplog.clear()
+        Path("d").write_text("\n".join(edited))
+        Pairs().read("d")
+        return caplog.messages
+
+    assert warnings(*lines) == warnings(*lines, "d 4") == warnings(*lines[:-1], "; c 3") == warnings(*lines[6:8]) == []
+    assert warnings(*lines[:-1]) == ["d: its header gives 3 items but it has 2; was it cut short?"]
+    assert "gives the type Tags" in warnings(*[line.replace("Pairs", "Tags") for line in lines])[0]
+    with pytest.raises(JanusError, match="d: truncated: its header gives 3 items, and none follows"):
+        warnings(*lines[:6])
+    with pytest.raises(JanusError, match="d: the file has only comments"):
+        warnings(*lines[:3])
+
+
+def test_a_set_knows_its_users_and_its_kind():
+    pairs = Pairs(a="1", b="2")
+    user = Pairs(pairs, x="a")
+    assert [id(each) for each in pairs.users_of("a")] == [id(user)]
+    assert pairs.users_of("b") == []
+    assert {id(pairs), id(user)} <= set(map(id, Pairs.instances()))
+    assert all(isinstance(each, Pairs) for each in Pairs.instances())
+
+
+def test_a_comment_after_an_item_is_refused_and_a_braced_semicolon_is_a_name():
+    pairs = Pairs()
+    Path("d").write_text("a {;}\nb ;note\n")
+    with pytest.raises(JanusError, match="d:2: a comment needs a line of its own"):
+        pairs.read("d")
+    Path("d").write_text("a {;}\nb {x ; y}\n")
+    pairs.read("d")
+    assert dict(pairs) == {"a": ";", "b": "x ; y"}
