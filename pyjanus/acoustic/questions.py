@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pyjanus.lexicon.phones import EDGE, Context, Phones, PhonesSet, TaggedPhone, Tags
+from pyjanus.lexicon.phones import EDGE, Phones, PhonesSet, TaggedPhone, Tags
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, did_you_mean, quoted
 from pyjanus.objects.lists import Nested, join_list, split_list
@@ -69,16 +69,6 @@ class QuestionSet(DescribedSet[Question]):
         if name in self.phones_set:
             return spelling in self.phones_set[name]
         return spelling == name if name in self.phones else name in phone.tags
-
-    def answer(self, question: Question, context: Context, centre: int, pad: str | None = None) -> bool | None:
-        """None when the answer depends on a phone that the context does not reach."""
-        known = True
-        for offset, name in question.terms:
-            if not 0 <= centre + offset < len(context):
-                known = False
-            elif not self.holds(name, context[centre + offset], pad):
-                return False
-        return known or None
 
     def rows(self) -> Iterable[Sequence[Nested]]:
         return (question.fields for question in self.values())

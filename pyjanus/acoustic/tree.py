@@ -1,7 +1,7 @@
 """Decision trees that choose a distribution or a topology for a phone in its context."""
 
 import graphlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pyjanus.acoustic.questions import Question, QuestionSet
@@ -13,6 +13,7 @@ from pyjanus.objects.marks import FilePath, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
 
 NONE = "-"
+NO, YES, DONT_KNOW = range(3)
 
 
 class TreeNode(JanusObject):
@@ -36,31 +37,31 @@ class TreeNode(JanusObject):
     @option
     def no(self) -> str:
         """the successor when the answer is no"""
-        return self.successors[0]
+        return self.successors[NO]
 
     @no.setter
     def no(self, value: str) -> None:
-        self._link(0, value)
+        self._link(NO, value)
 
     @property
     @option
     def yes(self) -> str:
         """the successor when the answer is yes"""
-        return self.successors[1]
+        return self.successors[YES]
 
     @yes.setter
     def yes(self, value: str) -> None:
-        self._link(1, value)
+        self._link(YES, value)
 
     @property
     @option
     def undef(self) -> str:
         """the successor when the context is too short to tell"""
-        return self.successors[2]
+        return self.successors[DONT_KNOW]
 
     @undef.setter
     def undef(self, value: str) -> None:
-        self._link(2, value)
+        self._link(DONT_KNOW, value)
 
     @property
     @option
@@ -110,7 +111,8 @@ class Tree(DescribedSet[TreeNode]):
         self.question_set = QuestionSet(phones, phones_set, tags)
         self.pad: str | None = None
         self._revision: object = None
-        self._shortcuts: dict[tuple[str, TaggedPhone], str] = {}
+        self._shortcuts: dict[tuple[str, TaggedPhone], TreeNode] = {}
+        self._truths: dict[tuple[str, TaggedPhone], bool] = {}
 
     @property
     @option
@@ -186,7 +188,9 @@ class Tree(DescribedSet[TreeNode]):
         return self.leaf_for(root, context, centre).model
 
     def leaf_for(self, root: str, context: Context, centre: int) -> TreeNode:
-        *_, last = self._descend(self._past_centre_questions(root, context[centre]), context, centre)
+        last = self._past_centre_questions(root, context[centre])
+        if last.asks:
+            last = self._descend(last.name, context, centre)[-1]
         if last.model == NONE:
             around = f" in {' '.join(map(repr, context))}" if len(context) > 1 else ""
             raise JanusError(
@@ -243,27 +247,42 @@ class Tree(DescribedSet[TreeNode]):
             line = max(lines.get(name, 0) for name in cycle)
             raise JanusError(f"{file}:{line}: the tree has a cycle: {quoted(' -> '.join(cycle), 200)}") from None
 
-    def _descend(self, root: str, context: Context, centre: int) -> Iterator[TreeNode]:
-        node = self[root]
-        for _ in range(len(self)):
-            yield node
+    def _descend(self, root: str, context: Context, centre: int) -> list[TreeNode]:
+        """The nodes that a descent visits. It is the inner loop of building any graph, so answers are kept."""
+        self._forget_if_edited()
+        nodes, truths = self._items, self._truths
+        visited = [node := self[root]]
+        for _ in range(len(nodes)):
             if node.asks is None:
                 successor = next((name for name in node.successors if name != NONE), NONE)
             else:
-                answer = self.question_set.answer(node.asks, context, centre, self.pad)
-                successor = node.successors[2 if answer is None else answer]
+                answer = YES
+                for offset, name in node.asks.terms:
+                    if not 0 <= centre + offset < len(context):
+                        answer = DONT_KNOW
+                        continue
+                    term = name, context[centre + offset]
+                    if term not in truths:
+                        truths[term] = self.question_set.holds(*term, self.pad)
+                    if not truths[term]:
+                        answer = NO
+                        break
+                successor = node.successors[answer]
             if successor == NONE:
-                return
-            node = self[successor]
+                return visited
+            visited.append(node := nodes.get(successor) or self[successor])
         raise JanusError(f"{self.title} has a cycle through node {node.name}")
 
-    def _past_centre_questions(self, root: str, phone: TaggedPhone) -> str:
+    def _past_centre_questions(self, root: str, phone: TaggedPhone) -> TreeNode:
         """The first node that needs more than the phone itself. The way there is long, and the same in any context."""
-        if self._revision is not Revision.current:
-            self._revision, self._shortcuts = Revision.current, {}
+        self._forget_if_edited()
         if (root, phone) not in self._shortcuts:
             for node in self._descend(root, (phone,), 0):
                 if node.asks and any(offset for offset, _ in node.asks.terms):
                     break
-            self._shortcuts[root, phone] = node.name
+            self._shortcuts[root, phone] = node
         return self._shortcuts[root, phone]
+
+    def _forget_if_edited(self) -> None:
+        if self._revision is not Revision.current:
+            self._revision, self._shortcuts, self._truths = Revision.current, {}, {}
