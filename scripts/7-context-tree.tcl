@@ -19,11 +19,12 @@ dst configure -padPhone [phones index [lindex $silence 0]]
 set ownSets [lmap set [phonesSet:] { if {[string tolower $set] eq "phones"} continue; set set }]
 if {![llength $ownSets]} { polyphones findSets phonesSet }
 [QuestionSet questions phones phonesSet tags] addAll
-set gain [polyphones grow dst questions -leafN [modelSize leaves] -minCount 100 -exclude $silence]
+foreach side {-1 +1} { questions add "0=WB $side=WB" }
+set gain [polyphones grow dst questions -leafN [modelSize leaves] -minCount 50 -exclude $silence]
 puts [format "  %d leaves, gain %.3f a frame" [dss configure -itemN] $gain]
 polyphones destroy
 
-train {labels labels} $trainIDs [expr {[modelSize gaussians] / 2}]
+train {labels labels} $trainIDs [expr {[modelSize gaussians] / 3}]
 newLabels triphone-labels
 trainPass relabel $trainIDs
 system save triphones

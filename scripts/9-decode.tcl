@@ -6,7 +6,7 @@ loadSystem viterbi triphones final
 findSpeakerMeans $testIDs
 
 Vocab voc {*}[glob -nocomplain ../prepare/vocab] -dictionary dict -acousticModel amo
-Lm lm voc {*}[glob -nocomplain ../prepare/langmod] -weight 35 -penalty 0
+Lm lm voc {*}[glob -nocomplain ../prepare/langmod] -weight 35 -penalty 40
 if {![file exists ../prepare/langmod]} {
     lm estimate [lmap utt $trainIDs { if {[catch {field $utt text} text]} continue; set text }]
     lm write langmod
@@ -24,6 +24,6 @@ writeLines hypotheses [lmap utt $testIDs { join [list $utt {*}$heard($utt)] }]
 
 WordErrors errors
 foreach utt $testIDs {
-    if {[catch {field $utt text} text] == 0} { errors add $utt $text $heard($utt) }
+    if {[catch {field $utt text} text] == 0} { errors add $utt [voc clean $text] $heard($utt) }
 }
 puts [errors puts]

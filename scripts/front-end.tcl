@@ -23,7 +23,7 @@ set deltas {
     $fes merge FEAT CENTRED D DD
 }
 set stacking {
-    $fes adjacent STACKED CENTRED -delta 3
+    $fes adjacent STACKED CENTRED -delta 4
 }
 set secondLDA {
     $fes matmul FEAT STACKED $fes:SECOND.data

@@ -95,7 +95,7 @@ proc modelSize {what} {
     set frames [findSpeakerMeans $::trainIDs]
     expr {round([switch $what {
         monophoneGaussians { expr {min($frames / 300.0, 2000)} }
-        leaves { expr {min(0.65 * $frames ** 0.5, 10000)} }
-        gaussians { expr {min(1.6 * $frames ** 0.6, 200000)} }
+        leaves { expr {min(0.56 * $frames ** 0.5, 10000)} }
+        gaussians { expr {min(2.4 * $frames ** 0.6, 200000)} }
     }])}
 }

@@ -197,8 +197,7 @@ class CodebookSet(TrainableSet[Codebook]):
                 f"{name}: refN must be 1 to {MAX_REF_N:,} and dimN 1 to {MAX_DIM_N:,}, not {ref_n} and {dim_n}"
             )
         self.check_room(self.table.count + ref_n, dim_n)
-        self._insert(name, Codebook(self, name, feature, dim_n, type))
-        self.table.append(ref_n, dim_n)
+        self._insert_with_rows(name, Codebook(self, name, feature, dim_n, type), ref_n, dim_n)
 
     def check_room(self, gaussians: int, dim_n: int = 0) -> None:
         if gaussians * max(dim_n, self.table["means"].shape[1]) > MAX_VALUES:

@@ -140,8 +140,7 @@ class DistribSet(TrainableSet[Distrib]):
         size = self.codebook_set[codebook].ref_n
         if self.table.count + size > MAX_WEIGHTS:
             raise JanusError(f"{name} would pass the limit of {MAX_WEIGHTS:,} weights in one set")
-        self._insert(name, Distrib(self, name, self.codebook_set[codebook]))
-        self.table.append(size)
+        self._insert_with_rows(name, Distrib(self, name, self.codebook_set[codebook]), size)
         self.table["costs"][-size:] = np.log(size)
 
     @command

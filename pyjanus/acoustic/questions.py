@@ -43,11 +43,11 @@ class QuestionSet(DescribedSet[Question]):
 
     @command
     def add_all(self, *, width: int = 1) -> None:
-        """Add a question for every set and every phone at each offset within the width, and for every tag at 0."""
+        """Add a question for every set, phone and tag at each offset within the width, and for every tag at 0."""
         if not 1 <= width <= MAX_OFFSET:
             raise JanusError(f"-width must be 1 to {MAX_OFFSET}, not {width}")
         for offset in [side * distance for distance in range(1, width + 1) for side in (-1, 1)]:
-            for name in [*self.phones_set, *self.phones]:
+            for name in [*self.phones_set, *self.phones, *self.tags]:
                 self.add(join_list([f"{offset}={name}"]))
         for tag in self.tags:
             self.add(join_list([f"0={tag}"]))

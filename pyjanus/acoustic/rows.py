@@ -66,14 +66,14 @@ class Rows:
         self._arrays.pop(name, None)
 
     def append(self, size: int, width: int = 0) -> None:
-        end, self._width = self.count + size, max(width, self._width)
+        end, width = self.count + size, max(width, self._width)
         grown = {}
         for name, array in self._arrays.items():
-            if end > len(array) or (array.ndim == 2 and array.shape[1] < self._width):
+            if end > len(array) or (array.ndim == 2 and array.shape[1] < width):
                 # Spare rows keep the cost of adding items one at a time linear.
-                grown[name] = np.full((end * 3 // 2, self._width)[: array.ndim], self._fills[name], array.dtype)
+                grown[name] = np.full((end * 3 // 2, width)[: array.ndim], self._fills[name], array.dtype)
                 grown[name][tuple(map(slice, self[name].shape))] = self[name]
-        self._arrays |= grown
+        self._arrays, self._width = self._arrays | grown, width
         self._starts.append(end)
         self._offsets = None
 

@@ -281,6 +281,14 @@ class TrainableSet(DescribedSet[Item], Accumulator):
             counts[rows] += added["counts"]
             waiting = np.delete(waiting, first)
 
+    def _insert_with_rows(self, name: str, item: Item, size: int, width: int = 0) -> None:
+        self._insert(name, item)
+        try:
+            self.table.append(size, width)
+        except BaseException:  # out of memory
+            super()._remove(name)
+            raise
+
     def _remove(self, name: str) -> None:
         self.table.remove(len(self) - 1 if name == next(reversed(self._items)) else self.position(name))
         super()._remove(name)

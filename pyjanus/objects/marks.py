@@ -2,11 +2,10 @@
 
 import math
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, overload
 
 from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import parse_record
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
@@ -99,4 +98,3 @@ class Body(NamedTuple):
 
 
 FilePath: TypeAlias = Annotated[str | os.PathLike[str], FromText(os.path.expanduser, "file")]
-Record: TypeAlias = Annotated[Mapping[str, str], FromText(parse_record, "record")]

@@ -25,7 +25,12 @@ class Script:
 
     @classmethod
     def from_word(cls, word: str, body: Body) -> "Script":
-        return cls(read_text(os.path.expanduser(word[1:])), body, word[1:]) if word.startswith("@") else cls(word, body)
+        if not word.startswith("@"):
+            return cls(word, body)
+        text = read_text(os.path.expanduser(word[1:]))
+        if not text.strip() and not body.collects:
+            raise JanusError(f"{word[1:]}: the file is empty")
+        return cls(text, body, word[1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Script, (self.text, self.body, self.file)
