@@ -8,8 +8,8 @@ setFrontEnd $cepstra $meanRemoval $deltas
 findSpeakerMeans $trainIDs
 newModels 1
 
-set some [sample 60000]
+set some [sample 50000]
 trainPass flat $some
 train [lrepeat 4 viterbi] $some 0
-train [lrepeat 7 viterbi] $some [expr {3 * [cbs configure -gaussianN]}]
+train [lrepeat 6 viterbi] $some [expr {3 * [cbs configure -gaussianN]}]
 system save flat-start

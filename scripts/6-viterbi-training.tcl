@@ -3,7 +3,8 @@ source [file join [file dirname [info script]] startup.tcl]
 
 puts "Viterbi training"
 loadSystem flat-start k-means along-labels
-train [lrepeat 5 viterbi] [sample 1000000] [modelSize monophoneGaussians]
+set gaussianN [modelSize monophoneGaussians]
+train [lrepeat 4 viterbi] [sample [expr {100 * $gaussianN}]] $gaussianN
 newLabels labels
 trainPass relabel $trainIDs
 system save viterbi

@@ -28,7 +28,7 @@ trainPass labels $trainIDs [expr {$gaussianN / 4}]
 trainPass labels $trainIDs
 
 MLLT mllt sns
-forUtterances [sample 2000000] mllt {
+forUtterances [sample [expr {25 * $gaussianN}]] mllt {
     fillPath labels $utt
     mllt accu p
 }

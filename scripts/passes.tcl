@@ -85,7 +85,7 @@ proc train {passes ids gaussianN} {
 
 # An even sample of the training utterances with about so many frames.
 proc sample {frames} {
-    set step [expr {max(1, [findSpeakerMeans $::trainIDs] / $frames)}]
+    set step [expr {max(1, [findSpeakerMeans $::trainIDs] / max($frames, 1))}]
     set index -1
     lmap utt $::trainIDs { if {[incr index] % $step} continue; set utt }
 }

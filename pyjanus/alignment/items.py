@@ -73,7 +73,7 @@ class PathItem(JanusObject, View):
             raise JanusError(f"-gamma must be finite and not negative, not {value}")
         path, frame = self.path, self.frame
         # Scripts do this for every frame, so the usual case avoids a call.
-        is_first = not self.position and frame < path.frame_count and path.counts[frame]
+        is_first = not self.position and frame < path.frame_count and path.filled[frame]
         path.gammas[frame if is_first else path.row_of(frame, self.position)] = value
 
     def puts(self) -> list[Any]:
@@ -98,7 +98,7 @@ class PathItemList(JanusObject, View):
     @option
     def item_n(self) -> int:
         """number of items"""
-        return self.path.counts[check_index(self.frame, self.path.frame_count, "frame")]
+        return self.path.items_in(self.frame)
 
     @property
     def item(self) -> Sequence[PathItem]:
@@ -108,16 +108,16 @@ class PathItemList(JanusObject, View):
     def add(self, n: int = 1, *, senone_x: int | None = None, gamma: float = 1.0) -> None:
         """Add n items to the frame."""
         path, frame = self.path, self.frame
-        if not (frame < path.frame_count and 0.0 <= gamma < 1e30 and (senone_x is None or 0 <= senone_x <= MAX_INDEX)):
-            check_index(frame, path.frame_count, "frame")
-            check_index(senone_x or 0, MAX_INDEX, "senone")
+        # Scripts do this for every frame, so the usual case comes first. An empty row has a gamma of 1 already.
+        if n == 1 and gamma == 1.0 and senone_x is not None and 0 <= senone_x <= MAX_INDEX:  # noqa: SIM102
+            if frame < path.frame_count and not path.filled[frame]:
+                path.senones[frame] = senone_x
+                path.filled[frame] = 1
+                return
+        if not 0.0 <= gamma < 1e30:
             raise JanusError(f"-gamma must be finite and not negative, not {gamma}")
-        if n == 1 and senone_x is not None and not path.counts[frame]:
-            path.counts[frame] = 1
-            path.senones[frame] = senone_x
-            path.gammas[frame] = gamma
-        else:
-            path.append(frame, n, -1 if senone_x is None else senone_x, gamma)
+        senone = -1 if senone_x is None else check_index(senone_x, MAX_INDEX, "senone")
+        path.append(check_index(frame, path.frame_count, "frame"), n, senone, gamma)
 
     def puts(self) -> list[Any]:
         """Return the items."""
@@ -130,7 +130,7 @@ class PathItemList(JanusObject, View):
 class PathItems(JanusObject):
     """Row f of `table` is the first item of frame f, if it has any; further items follow after all of those.
 
-    `counts`, `senones` and `gammas` are memoryviews, which read and write one value several times faster than numpy.
+    `filled` is a bytearray, and `senones` and `gammas` are memoryviews: for one value they are faster than numpy.
     """
 
     parts = ["item_list"]
@@ -162,7 +162,7 @@ class PathItems(JanusObject):
     @option
     def unlabelled_n(self) -> int:
         """frames that have no item"""
-        return self.frame_count - int(np.count_nonzero(self._counts))
+        return self.filled.count(0)
 
     @property
     def item_list(self) -> Sequence[PathItemList]:
@@ -177,18 +177,18 @@ class PathItems(JanusObject):
         self.utterance = ""
         self.model_names: Sequence[str] = ()
         """What the items' indices stood for when they were given. A set's deletion leaves this list as it was."""
-        self._counts = np.zeros(count, np.int32)
+        self.filled = bytearray(count)
         self._adopt(table, count)
 
     def fill(self, frames: NDArray[Any] | None, columns: dict[str, Any]) -> None:
         """Give items to a path that has only empty frames. `frames` counts from 0; None is one item for each."""
         rows: Any = slice(None)
         if frames is None:
-            self._counts[:] = 1
+            self.filled = bytearray(b"\1") * self.frame_count
         else:
-            self._counts[:] = np.bincount(frames, minlength=self.frame_count)
+            np.frombuffer(self.filled, np.uint8)[frames] = 1
             rows = frames
-            if self._counts.max(initial=0) > 1:
+            if len(frames) > self.filled.count(1):
                 further = np.ones(len(frames), bool)
                 further[np.unique(frames, return_index=True)[1]] = False
                 rows = np.where(further, self.frame_count + np.cumsum(further) - 1, frames)
@@ -205,7 +205,7 @@ class PathItems(JanusObject):
         further = self._further_rows()
         for _ in range(count):
             row = frame
-            if self.counts[frame]:
+            if self.filled[frame]:
                 row = self._size
                 if row == len(self.table):
                     self._grow(min(2 * row, MAX_ITEMS))
@@ -214,18 +214,23 @@ class PathItems(JanusObject):
                 self._size += 1
                 self.table["frame"][row] = frame
             self.senones[row], self.gammas[row] = senone, gamma
-            self.counts[frame] += 1
+            self.filled[frame] = 1
+
+    def items_in(self, frame: int) -> int:
+        return self.filled[check_index(frame, self.frame_count, "frame")] + len(self._further_rows().get(frame, ()))
 
     def row_of(self, frame: int, position: int) -> int:
-        if position >= self.counts[check_index(frame, self.frame_count, "frame")]:
+        if position >= self.items_in(frame):
             raise OutOfRange(f"frame {frame} has no item {position}")
         return self._further_rows()[frame][position - 1] if position else frame
 
     def used_rows(self) -> slice | NDArray[np.intp]:
         """The rows of `table` that are items."""
-        if self._counts.all():
+        if 0 not in self.filled:
             return slice(self._size)
-        return np.concatenate([np.flatnonzero(self._counts), np.arange(self.frame_count, self._size)])
+        return np.concatenate(
+            [np.flatnonzero(np.frombuffer(self.filled, np.uint8)), np.arange(self.frame_count, self._size)]
+        )
 
     def entries(self, factor: float = 1.0) -> tuple[NDArray[np.int64], NDArray[np.int32], NDArray[np.float64]]:
         """New arrays with each item's frame in the feature, its senone, and its gamma times the factor."""
@@ -263,12 +268,10 @@ class PathItems(JanusObject):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._counts = self._counts.copy()
         self._adopt(self.table.astype(ITEM), self._size)
 
     def _adopt(self, table: Items, size: int) -> None:
         self.table, self._size = table, size
-        self.counts: Any = self._counts.data
         self.senones: Any = table["senone"].data
         self.gammas: Any = table["gamma"].data
         self._further = None

@@ -17,6 +17,10 @@ from pyjanus.objects.marks import FromText, Option, command
 MAX_ELEMENTS = 2**31 - 1
 """Janus's files count elements in 32 bits."""
 
+# glibc keeps freed blocks for reuse only up to the largest size that it has seen freed. Without this one, which is
+# never touched, every temporary of a few megabytes is paged in afresh, and that takes longer than the arithmetic.
+np.empty(30 << 20, np.uint8)
+
 
 def parse_numbers(words: list[str]) -> NDArray[np.float64]:
     try:

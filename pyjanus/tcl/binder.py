@@ -139,7 +139,11 @@ class Binding:
         changes = [(setting.parameter.python_name, value) for setting, value in values]
         pure = all(setting.parameter.converter.pure for setting, _ in values)
         if len(changes) == 1:
-            return set_plan(*changes[0]), pure
+            name, value = changes[0]
+            setter = getattr(inspect.getattr_static(self.cls, name), "fset", None)
+            # Calling a property's setter directly saves a trip through C.
+            direct = setter and self.cls.__setattr__ is object.__setattr__
+            return (lambda target: setter(target, value)) if setter and direct else set_plan(name, value), pure
         return functools.partial(_set_all, changes), pure
 
     def _has_init(self) -> bool:
