@@ -8,8 +8,9 @@ setFrontEnd $cepstra $meanRemoval $deltas
 findSpeakerMeans $trainIDs
 newModels 1
 
-set some [sample 50000]
-trainPass flat $some
+# Even alignments are mostly wrong, so this pass needs more data than those after it.
+trainPass flat [sample 300000]
+set some [sample 60000]
 train [lrepeat 4 viterbi] $some 0
 train [lrepeat 6 viterbi] $some [expr {3 * [cbs configure -gaussianN]}]
 system save flat-start

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from abc import ABC, abstractmethod
 from collections import defaultdict
 
 from pyjanus.corpus.workspace import PAD, SILENCE, SILENT_WORDS
@@ -25,44 +26,18 @@ _SPOKEN_SIGNS = "#%&@"
 _APOSTROPHES = str.maketrans("\u2019\u2018\u02bc", "'''")
 
 
-class Lexicon:
-    """Words in capitals, each with its distinct pronunciations in the order of the file."""
+class Spelling(ABC):
+    """Fits a transcript's letter case, punctuation and hyphens to a list of words in capitals."""
 
-    def __init__(self, file: FilePath, *, keep_stress: bool = False) -> None:
-        self._spelled: defaultdict[str, list[str]] = defaultdict(list)
-        symbols: set[str] = set()
-        # Not a bare ; or #, with which CMUdict starts some words.
-        for number, line in read_lines(file, comments=(";;", "; ", "##", "# ")):
-            try:
-                word, *phones = _fields(line)
-            except JanusError as error:
-                raise JanusError(f"{file}:{number}: {error}") from None
-            if phones:
-                self._spelled[_VARIANT.sub("", word) if word[-1] == ")" else word].append(" ".join(phones))
-                symbols.update(phones)
-        if not symbols:
-            raise JanusError(f"{file}: not a lexicon: no line has a word and then its phones")
+    def __init__(self) -> None:
         self._silent_tokens = set(_SILENT_TOKENS)
-        for word in SILENT_WORDS:
-            # In a transcript, $ is silence only if the lexicon says so: it may be spoken.
-            if {text.upper() for text in self._spelled.pop(word, ())} == {SILENCE}:
-                self._silent_tokens.add(word)
-        self._keep_stress = keep_stress or any(map(_TONE.search, symbols))
-        self._phones = {symbol: self._plain(symbol) for symbol in symbols}
-        if PAD in symbols:
-            log.info(f"{file}: the phone {PAD} is called {SCHWA} in the workspace, where {PAD} is the pad phone")
-        self.phones = {*self._phones.values(), SILENCE}
-        self._by_lower_case = defaultdict(list)
-        for phone in self.phones:
-            self._by_lower_case[phone.lower()].append(phone)
         self._fitted: dict[str, list[str]] = {}
 
-    def __contains__(self, word: str) -> bool:
-        return word in self._spelled
+    @abstractmethod
+    def __contains__(self, word: str) -> bool: ...
 
-    def pronunciations(self, word: str) -> list[tuple[str, ...]]:
-        found = (tuple(self._phones[symbol] for symbol in text.split(" ")) for text in self._spelled.get(word, ()))
-        return list(dict.fromkeys(found))
+    @abstractmethod
+    def pronunciations(self, word: str) -> list[tuple[str, ...]]: ...
 
     def words(self, transcript: str) -> list[str]:
         """A transcript's words as the lexicon spells them. One that it lacks is kept; silences are left out."""
@@ -73,20 +48,6 @@ class Lexicon:
                 self._fitted[token] = [word for word in fitted if self.pronunciations(word) != [(SILENCE,)]]
             words += self._fitted[token]
         return words
-
-    def phone(self, label: str) -> str | None:
-        """The phone that a label stands for, whatever its letter case, stress digit or Kaldi word position."""
-        for spelling in (label, _WORD_POSITION.sub("", label)):
-            plain = self._plain(spelling)
-            matches = [plain] if plain in self.phones else self._by_lower_case.get(plain.lower(), [])
-            if len(matches) == 1:
-                return matches[0]
-        return SILENCE if spelling.lower() in SILENT_LABELS else None
-
-    def _plain(self, symbol: str) -> str:
-        if symbol.upper() == SILENCE:
-            return SILENCE
-        return SCHWA if symbol == PAD else symbol if self._keep_stress else _STRESS.sub("", symbol)
 
     def _fit(self, token: str) -> list[str]:
         token = _VARIANT.sub("", token)
@@ -107,6 +68,59 @@ class Lexicon:
                 if all(part in self for part in parts):
                     return parts
         return [word]
+
+
+class Lexicon(Spelling):
+    """Words in capitals, each with its distinct pronunciations in the order of the file."""
+
+    def __init__(self, file: FilePath, *, keep_stress: bool = False) -> None:
+        super().__init__()
+        self._spelled: defaultdict[str, list[str]] = defaultdict(list)
+        symbols: set[str] = set()
+        # Not a bare ; or #, with which CMUdict starts some words.
+        for number, line in read_lines(file, comments=(";;", "; ", "##", "# ")):
+            try:
+                word, *phones = _fields(line)
+            except JanusError as error:
+                raise JanusError(f"{file}:{number}: {error}") from None
+            if phones:
+                self._spelled[_VARIANT.sub("", word) if word[-1] == ")" else word].append(" ".join(phones))
+                symbols.update(phones)
+        if not symbols:
+            raise JanusError(f"{file}: not a lexicon: no line has a word and then its phones")
+        for word in SILENT_WORDS:
+            # In a transcript, $ is silence only if the lexicon says so: it may be spoken.
+            if {text.upper() for text in self._spelled.pop(word, ())} == {SILENCE}:
+                self._silent_tokens.add(word)
+        self._keep_stress = keep_stress or any(map(_TONE.search, symbols))
+        self._phones = {symbol: self._plain(symbol) for symbol in symbols}
+        if PAD in symbols:
+            log.info(f"{file}: the phone {PAD} is called {SCHWA} in the workspace, where {PAD} is the pad phone")
+        self.phones = {*self._phones.values(), SILENCE}
+        self._by_lower_case = defaultdict(list)
+        for phone in self.phones:
+            self._by_lower_case[phone.lower()].append(phone)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self._spelled
+
+    def pronunciations(self, word: str) -> list[tuple[str, ...]]:
+        found = (tuple(self._phones[symbol] for symbol in text.split(" ")) for text in self._spelled.get(word, ()))
+        return list(dict.fromkeys(found))
+
+    def phone(self, label: str) -> str | None:
+        """The phone that a label stands for, whatever its letter case, stress digit or Kaldi word position."""
+        for spelling in (label, _WORD_POSITION.sub("", label)):
+            plain = self._plain(spelling)
+            matches = [plain] if plain in self.phones else self._by_lower_case.get(plain.lower(), [])
+            if len(matches) == 1:
+                return matches[0]
+        return SILENCE if spelling.lower() in SILENT_LABELS else None
+
+    def _plain(self, symbol: str) -> str:
+        if symbol.upper() == SILENCE:
+            return SILENCE
+        return SCHWA if symbol == PAD else symbol if self._keep_stress else _STRESS.sub("", symbol)
 
 
 def _fields(line: str) -> list[str]:

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from pyjanus.corpus.spelling import Lexicon
+from pyjanus.corpus.spelling import Lexicon, Spelling
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.lists import join_list
 from pyjanus.objects.marks import FilePath
 
 
-class _Spelling(Lexicon):
+class _Spelling(Spelling):
     """The importer's rules for case, punctuation and hyphens, over a Dictionary and perhaps a further lexicon."""
 
     def __init__(self, dictionary: Dictionary, further: Lexicon | None) -> None:
-        self.dictionary, self.further, self._fitted = dictionary, further, {}
+        super().__init__()
+        self.dictionary, self.further = dictionary, further
         self.own = {entry.base.upper(): entry.base for entry in reversed(list(dictionary.values()))}
 
     def __contains__(self, word: str) -> bool:
