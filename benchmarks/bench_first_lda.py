@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import PYJANUS, SHARED, Row, Timing, an4_workspace, compare, measure, measure_kaldi
+from benchmarks.harness import PYJANUS, SHARED, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
 
 REPEATS = 10
 LOOP_CALL = "readPath $utt dbase fs ../data/labels/$utt p sns MSC"
@@ -50,23 +50,24 @@ def rows(work: Path) -> Iterator[Row]:
     workspace = an4_workspace(work, REPEATS)
     step = workspace / "step"
 
-    def ours(script: str) -> Timing:
+    def ours(script: str, repeats: int = 1) -> Timing:
         (step / "script.tcl").write_text(script)
-        return measure([*PYJANUS, "script.tcl"], step, repeats=5)
+        return measure([*PYJANUS, "script.tcl"], step, repeats)
 
     yield compare(
         "An empty script, against importing numpy",
-        ours(""),
+        ours("", 5),
         measure([sys.executable, "-c", "import numpy"], step, 5),
         "0.67",
     )
     unchanged = (SHARED / "reference" / "first-lda.tcl").read_text()
     bulk = unchanged.replace(LOOP_CALL, BULK_CALL)
-    kaldi = measure_kaldi(kaldi_script(workspace), step, 5)
-    yield compare("First LDA, the tutorial's script unchanged", ours(unchanged), kaldi, "0.56")
-    yield compare("First LDA with readLabels", ours(bulk), kaldi, "1.3")
+    peer = kaldi_script(workspace)
+    looped, whole, kaldi = in_turns(lambda: ours(unchanged), lambda: ours(bulk), lambda: measure_kaldi(peer, step, 1))
+    yield compare("First LDA, the tutorial's script unchanged", looped, kaldi, "0.56")
+    yield compare("First LDA with readLabels", whole, kaldi, "1.3")
     with (workspace / "prepare" / "featdesc").open("a") as description:
         description.write(STACKING)
-    kaldi = measure_kaldi(kaldi_script(workspace, stacked=True), step)
-    stacked = ours(bulk.replace("LDA lda fs MSC 16", "LDA lda fs STACKED 117"))
+    peer, wide = kaldi_script(workspace, stacked=True), bulk.replace("LDA lda fs MSC 16", "LDA lda fs STACKED 117")
+    stacked, kaldi = in_turns(lambda: ours(wide), lambda: measure_kaldi(peer, step, 1))
     yield compare("First LDA with readLabels, cepstra stacked to 117", stacked, kaldi, "2")

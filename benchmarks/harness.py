@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -75,6 +75,11 @@ def measure_kaldi(script: str, cwd: Path, repeats: int = 3) -> Timing:
     if kaldi_folder() is None:
         raise Skip("Kaldi is not installed: run `make kaldi`, or set KALDI_BIN")
     return measure(["bash", "-e", "-o", "pipefail", "-c", script], cwd, repeats)
+
+
+def in_turns(*runs: Callable[[], Timing], rounds: int = 4) -> list[Timing]:
+    """The fastest time of each. They alternate, so that a slow minute of the machine meets all alike."""
+    return [min(timings) for timings in zip(*([run() for run in runs] for _ in range(rounds)), strict=True)]
 
 
 def compare(task: str, ours: Timing, peer: Timing, target: str = "") -> Row:

@@ -16,7 +16,7 @@ from pyjanus.objects.errors import JanusError
 
 MEL_BANDS = 16
 MAX_FFT = 1 << 16
-_FFT_BLOCK_VALUES = 1 << 15
+_FFT_BLOCK_VALUES = 1 << 17
 _ROWS_AT_ONCE = 8
 """numpy transforms several rows with one vector instruction, and any that are left over much more slowly."""
 

@@ -137,6 +137,8 @@ class Matrix(ArrayObject):
 
     def _position(self, i: int, j: int) -> tuple[int, int]:
         rows, columns = self.array.shape
+        if 0 <= i < rows and 0 <= j < columns:
+            return i, j
         return check_index(i, rows, "row"), check_index(j, columns, "column")
 
     def _operand(self, source: MatrixLike | None) -> NDArray[np.float64]:

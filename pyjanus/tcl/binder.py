@@ -39,6 +39,7 @@ class Binding:
         self.cls = cls
         self.plans: dict[tuple[str, ...], Plan] = {}
         """Calls that were parsed before. Scripts repeat a few calls for every frame, and a look-up is all they cost."""
+        self._turned_away = 0
         self.known: dict[str, str] = {}
         """The attribute for each word that has named a marked method, prefixes included."""
         self.parts = {janus_spelling(name): name for name in self._inherited("parts")}
@@ -97,7 +98,7 @@ class Binding:
         )
         signature = signature_of(getattr(self.cls, attribute))
         arguments, keywords, pure = signature.parse(words[1:], registry, self.not_built)
-        if pure and len(words) <= MAX_PLAN_WORDS:
+        if pure and len(words) <= MAX_PLAN_WORDS and self._has_room():
             return self._keep(words, call_plan(attribute, arguments, keywords))(target)
         for argument in arguments:
             if type(argument) is Script:
@@ -106,7 +107,7 @@ class Binding:
 
     def configure(self, target: Any, words: tuple[str, ...], registry: "Registry") -> Any:
         plan, pure = self._configuration(words[1:], registry)
-        return (self._keep(words, plan) if pure else plan)(target)
+        return (self._keep(words, plan) if pure and self._has_room() else plan)(target)
 
     def setting(self, word: str) -> Setting:
         return self.settings[select(word, self.settings, "flag", self.not_built)]
@@ -122,10 +123,18 @@ class Binding:
             values.append((setting, setting.parameter.convert(value, registry)))
         return values
 
+    def _has_room(self) -> bool:
+        """A loop whose calls never repeat would pay for a plan each time, so a full table is emptied only rarely."""
+        if len(self.plans) >= MAX_PLANS:
+            self._turned_away += 1
+            if self._turned_away < 20 * MAX_PLANS:
+                return False
+            self._turned_away = 0
+            self.plans.clear()
+        return True
+
     def _keep(self, words: tuple[str, ...], plan: Plan) -> Plan:
         if len("".join(words)) < MAX_PLAN_CHARACTERS:
-            if len(self.plans) >= MAX_PLANS:
-                self.plans.clear()
             self.plans[words] = plan
         return plan
 

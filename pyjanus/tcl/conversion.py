@@ -76,7 +76,9 @@ def _array(array: Any) -> Any:
     if array.dtype.kind != "f":
         return to_tcl(array.tolist())
     # numpy prints a float32 with the fewest digits that read back as the same value.
-    values = array.reshape(-1) if array.dtype.itemsize <= 4 else array.reshape(-1).tolist()
+    if array.ndim == 0:
+        return _number(str(array))
+    values = array if array.dtype.itemsize <= 4 else array.tolist()
     return (" ".join(map(str, values)) + " ").replace(".0 ", " ")[:-1]
 
 
