@@ -89,6 +89,7 @@ def test_a_repeated_call_sees_the_argument_that_now_has_the_name(tcl):
 
 def test_parsed_calls_are_bounded(tcl, monkeypatch):
     monkeypatch.setattr(binder, "MAX_PLANS", 10)
+    binder.BINDINGS[Box].plans.clear()
     assert tcl("Box b; for {set i 0} {$i < 50} {incr i} { b push $i }; llength [b]") == "50"
     assert len(binder.BINDINGS[Box].plans) <= 10
 
