@@ -5,12 +5,11 @@ if {![file isdirectory ../data/labels]} { error "there is no data/labels; with n
 LDA lda fs MSC 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 
-# Starting workers takes longer than one core needs for a few hours of audio.
-forUtterances $trainIDs lda {
+lightPass $trainIDs lda {
     fs eval [dbase get $utt]
     p readLabels [corpusLabels $utt] dss
     lda accu p
-} {*}[expr {[llength $trainIDs] < 3000 ? "-jobs 1" : ""}]
+}
 
 lda update
 DMatrix A

@@ -12,7 +12,7 @@ LDA lda fs STACKED 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 forUtterances $trainIDs lda {
     fs eval [uttInfo $utt]
-    hmm make [field $utt text] -optWord [system configure -optWord]
+    makeHMM $utt
     p bload [ownLabels $utt] -hmm hmm
     lda accu p
 }

@@ -10,6 +10,7 @@ proc forUtterances {ids merge body args} {
     set caught "list \[catch [list $body] outcome\] \$outcome"
     set outcomes [uplevel 1 [list parallelForeach utt $ids -merge $merge {*}$args $caught]]
     set results {}
+    set known [array size skipped]
     foreach utt $ids outcome $outcomes {
         lassign $outcome failed result
         if {!$failed} {
@@ -17,13 +18,21 @@ proc forUtterances {ids merge body args} {
         } elseif {![info exists skipped($utt)]} {
             set skipped($utt) $result
             puts stderr "skipped $utt: $result"
-            writeLines skipped [lmap each [lsort [array names skipped]] { string cat $each " " $skipped($each) }]
         }
+    }
+    if {[array size skipped] > $known} {
+        writeLines skipped [lmap each [lsort [array names skipped]] { string cat $each " " $skipped($each) }]
     }
     if {2 * [llength $results] < [llength $ids] || ![llength $ids]} {
         error "only [llength $results] of [llength $ids] utterances could be used; see exp/skipped"
     }
     return $results
+}
+
+# forUtterances for a pass that only computes features. Starting workers takes longer than one core needs for a few
+# hours of audio.
+proc lightPass {ids merge body} {
+    tailcall forUtterances $ids $merge $body {*}[expr {[llength $ids] < 3000 ? "-jobs 1" : ""}]
 }
 
 # Run a body for the first training utterance for which it works.
@@ -39,7 +48,7 @@ proc onAnyUtterance {body} {
 proc fillPath {how utt} {
     store eval [uttInfo $utt]
     if {$how eq "corpus"} { return [p readLabels [corpusLabels $utt] dss] }
-    hmm make [field $utt text] -optWord [system configure -optWord]
+    makeHMM $utt
     switch $how {
         flat { p flatStart hmm }
         viterbi { p viterbi hmm }
@@ -48,6 +57,7 @@ proc fillPath {how utt} {
     }
 }
 
+proc makeHMM {utt} { hmm make [field $utt text] -optWord [system configure -optWord] }
 proc corpusLabels {utt} { return ../data/labels/$utt }
 proc ownLabels {utt} { return $::labels/[string map {% %25 / %2F} $utt] }
 

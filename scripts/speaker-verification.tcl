@@ -14,14 +14,14 @@ proc speakerOf {utt} {
 
 # Write a text archive of the utterances' vectors, and return the utterances that have one.
 proc writeVectors {file ids} {
-    set lines [forUtterances $ids {} {
+    set lines [lightPass $ids {} {
         fs eval [dbase get $utt]
         FVector mean
         FVector square
         fs meansub UNUSED MSC -upMean mean -upSMean square
         set deviation [lmap m [mean puts] s [square puts] { expr {sqrt(max($s - $m * $m, 0))} }]
         list $utt "$utt \[ [mean puts] $deviation \]"
-    } {*}[expr {[llength $ids] < 3000 ? "-jobs 1" : ""}]]
+    }]
     writeLines $file [lmap line $lines { lindex $line 1 }]
     lmap line $lines { lindex $line 0 }
 }

@@ -59,10 +59,11 @@ proc newModels {refN} {
     set nodes [lmap node [dst:] { dst:$node puts }]
     set pad [dst configure -padPhone]
     set names [dss:]
+    set dimN [featureSize]
     CodebookSet cbs fs
     DistribSet dss cbs
     foreach name $names {
-        cbs add $name FEAT $refN [featureSize] DIAGONAL
+        cbs add $name FEAT $refN $dimN DIAGONAL
         dss add $name $name
     }
     Tree dst phones phonesSet tags dss

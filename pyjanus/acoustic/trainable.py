@@ -193,9 +193,6 @@ class TrainableSet(DescribedSet[Item], Accumulator):
         for name in self.accumulator_columns:
             self.table[name][rows] = 0
 
-    def is_used(self, name: str) -> bool:
-        return bool(self.users_of(name))
-
     def check_has_data(self) -> None:
         if not self.accumulated.any():
             raise JanusError(f"{self.title} has accumulated no data, so there is nothing to update from")

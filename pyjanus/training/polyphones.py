@@ -270,7 +270,7 @@ def _graft(
         node.question, node.model, node.successors = questions[split.question].name, NONE, [no, yes, no]
     for model in dict.fromkeys(stems[cluster] for cluster in sorted(divided)):
         codebook = distrib_set[model].codebook.name
-        if not distrib_set.is_used(model):
+        if not distrib_set.users_of(model):
             distrib_set.delete(model)
-            if not codebook_set.is_used(codebook):
+            if not codebook_set.users_of(codebook):
                 codebook_set.delete(codebook)
