@@ -1,12 +1,16 @@
 """Large descriptions, models, matrices and paths, in process: ten times the input should take ten times as long."""
 
 import contextlib
+import gc
 import time
 import tracemalloc
+from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import pyjanus
 from benchmarks.harness import Row
@@ -15,9 +19,10 @@ from pyjanus.files.atomic import write_lines
 COLUMNS = ("Task", "Through Tcl", "From Python", "Time over that of a tenth", "Extra memory")
 PHONES = [f"P{number}" for number in range(40)]
 DIM = 40
+ROUNDS = 3
 
 OBJECTS = """
-[Phones phones] add {PHONES}; Tags tags; PhonesSet sets; FeatureSet fs
+[Phones phones] add {PHONES}; [Tags tags] add WB; PhonesSet sets; FeatureSet fs
 [Dictionary dict phones tags] read words
 [CodebookSet cbs fs] read codebooks; [DistribSet dss cbs] read distributions; [Tree dst phones sets tags dss] read tree
 SenoneSet sns [DistribStream stream dss dst]; sns createAccus
@@ -27,11 +32,12 @@ HMM hmm dict [AModelSet amo ttree ROOT]; Path p
 """
 
 
-def _write_task(scale: float) -> list[str]:
-    """Writes the description files, and returns the words."""
+def _write_task(scale: float) -> None:
+    """The description files."""
     random = np.random.default_rng(0)
     words = [f"W{number}" for number in range(int(135_000 * scale))]
-    write_lines("words", (f"{word} {{{' '.join(random.choice(PHONES, 7))}}}" for word in words))
+    line = "%s {{%s WB} %s %s %s %s %s {%s WB}}"
+    write_lines("words", (line % (word, *random.choice(PHONES, 7)) for word in words))
     count = int(10_000 * scale)
     write_lines("codebooks", (f"M{number} X 16 {DIM} DIAGONAL" for number in range(count)))
     write_lines("distributions", (f"M{number} M{number}" for number in range(count)))
@@ -39,14 +45,12 @@ def _write_task(scale: float) -> list[str]:
         f"N{n} {random.integers(-1, 2)}={random.choice(PHONES)} N{2 * n} N{2 * n + 1} - -" for n in range(1, count)
     ]
     write_lines("tree", ["ROOT {} N1 N1 N1 -", *inner, *(f"N{count + n} {{}} - - - M{n}" for n in range(count))])
-    return words
 
 
 def _tasks(janus: pyjanus.Interpreter, scale: float) -> Iterator[tuple[str, str, Callable[[], object]]]:
-    words = _write_task(scale)
     janus.eval(OBJECTS.replace("PHONES", " ".join(PHONES)))
     fs, cbs, dss, tree, sns, hmm, path = (janus[name] for name in ("fs", "cbs", "dss", "dst", "sns", "hmm", "p"))
-    random = np.random.default_rng(1)
+    words, random = list(hmm.dict), np.random.default_rng(1)
     cbs.table["means"][:] = random.normal(size=cbs.table["means"].shape)
 
     yield (
@@ -58,7 +62,7 @@ def _tasks(janus: pyjanus.Interpreter, scale: float) -> Iterator[tuple[str, str,
     yield (
         "Look up each of its words",
         "foreach word [dict:] { dict:$word puts }",
-        lambda: [hmm.dict[word].puts() for word in words],
+        lambda: deque((hmm.dict[word].puts() for word in words), 0),
     )
 
     def read_models() -> None:
@@ -115,7 +119,7 @@ def _tasks(janus: pyjanus.Interpreter, scale: float) -> Iterator[tuple[str, str,
         "Get and set each of its elements",
         f"apply {{n {{for {{set i 0}} {{$i < $n}} {{incr i}} {{ for {{set j 0}} {{$j < $n}} {{incr j}} {{"
         f" M set $i $j [M get $j $i] }} }} }}}} {side}",
-        lambda: [matrix.set(i, j, matrix.get(j, i)) for i in range(side) for j in range(side)].clear(),
+        lambda: deque((matrix.set(i, j, matrix.get(j, i)) for i in range(side) for j in range(side)), 0),
     )
     yield "Save and load it", "M bsave m; M bload m", lambda: (matrix.bsave("m"), matrix.bload("m"))
     yield (
@@ -125,21 +129,39 @@ def _tasks(janus: pyjanus.Interpreter, scale: float) -> Iterator[tuple[str, str,
     )
 
 
-def _seconds(function: Callable[..., object], *arguments: str) -> float:
+def _seconds(function: Callable[[], object]) -> float:
     started = time.process_time()
-    function(*arguments)
+    function()
     return time.process_time() - started
 
 
+def _megabytes(function: Callable[[], object]) -> float:
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def _round(scale: float, measure: Callable[[Callable[[], object]], float], through_tcl: bool) -> dict[str, float]:
+    """Each task once, on fresh objects."""
+    figures = {}
+    with contextlib.chdir(str(scale)), pyjanus.Interpreter() as janus:
+        for task, script, function in _tasks(janus, scale):
+            gc.collect()  # so that no task pays for the garbage of another
+            figures[task] = measure(partial(janus.eval, script) if through_tcl else function)
+    return figures
+
+
 def rows(work: Path) -> Iterator[Row]:
-    with contextlib.chdir(work):
-        with pyjanus.Interpreter() as janus:
-            tenths = [min(_seconds(janus.eval, script) for _ in range(2)) for _, script, _ in _tasks(janus, 0.1)]
-        with pyjanus.Interpreter() as janus:
-            for tenth, (task, script, function) in zip(tenths, _tasks(janus, 1.0), strict=True):
-                tcl, python = _seconds(janus.eval, script), _seconds(function)
-                tracemalloc.start()
-                function()
-                peak = tracemalloc.get_traced_memory()[1]
-                tracemalloc.stop()
-                yield Row(task, f"{tcl:.2f} s", f"{python:.2f} s", f"{tcl / tenth:.0f}", f"{peak / 2**20:.0f} MB")
+    with contextlib.chdir(work), threadpool_limits(1):
+        for scale in (0.1, 1.0):
+            Path(str(scale)).mkdir()
+            with contextlib.chdir(str(scale)):
+                _write_task(scale)
+        # In turns, so that a slow minute of the machine meets all alike.
+        ways = [(0.1, True), (1.0, True), (1.0, False)]
+        rounds = [[_round(scale, _seconds, through_tcl) for scale, through_tcl in ways] for _ in range(ROUNDS)]
+        for task, peak in _round(1.0, _megabytes, False).items():
+            tenth, tcl, python = np.min([[seconds[task] for seconds in each] for each in rounds], axis=0)
+            yield Row(task, f"{tcl:.3f} s", f"{python:.3f} s", f"{tcl / tenth:.0f}", f"{peak:.0f} MB")
