@@ -1,19 +1,24 @@
 """The pronunciation dictionary."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from pyjanus.lexicon.phones import Phones, TaggedPhone, Tags, parse_tagged_phone
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.lists import Nested, split_list
+from pyjanus.objects.lists import Nested, quote, split_list
 from pyjanus.objects.marks import FilePath, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet
 
 SILENCES = ("$", "SIL", "sil", "<sil>", "<SIL>", "!SIL", "SILENCE")
 """The usual names of optional silence."""
 _VARIANT = re.compile(r"(.+)\([^()]+\)")
+# Nearly every line has no quoting but the braces around its pronunciation and its tagged phones.
+_PLAIN = r'[^\s{}"\\]++'
+_USUAL_LINE = re.compile(rf"({_PLAIN})[ \t]++\{{((?: *+(?:{_PLAIN}|\{{[^{{}}\\]++\}})(?=[ }}]))*+) *+\}}", re.ASCII)
+_PHONE = re.compile(r"(?<=\{)[^}]+|[^ {}]+")
 
 
 def base_spelling(name: str) -> str:
@@ -92,11 +97,11 @@ class Dictionary(DescribedSet[DictWord]):
         """Put a tag on the first and last phone of every word that lacks it. A new tag is added to the tags."""
         if tag not in self.tags:
             self.tags.add(tag)
-        for entry in self.values():
+        tagged = cache(lambda phone: TaggedPhone(phone.name, (*phone.tags, tag)))
+        for entry in self._items.values():
             if entry.phones and not any(tag in phone.tags for phone in entry.phones):
                 phones = list(entry.phones)
-                for end in (0, -1):
-                    phones[end] = TaggedPhone(phones[end].name, (*phones[end].tags, tag))
+                phones[0], phones[-1] = tagged(phones[0]), tagged(phones[-1])
                 entry.phones = tuple(phones)
         self._changed()
 
@@ -109,6 +114,19 @@ class Dictionary(DescribedSet[DictWord]):
         used = {phone for entry in self._items.values() for phone in entry.phones}
         return any(name in (phone.tags if other is self.tags else (phone.name,)) for phone in used)
 
+    def _lines(self) -> Iterator[str]:
+        written = cache(lambda phone: quote(phone.fields))
+        for word, entry in self._items.items():
+            text = " ".join(map(written, entry.phones))
+            yield self._format_line(word, "{" + text + "}" if " " in text and "\\" not in text else quote(text))
+
+    def _add_line(self, line: str) -> str:
+        if not (match := _USUAL_LINE.fullmatch(line)):
+            return super()._add_line(line)
+        word, phones = match.groups()
+        self._add_word(word, _PHONE.findall(phones))
+        return word
+
     def _add_row(self, fields: list[str]) -> None:
         if len(fields) != 2:
             raise JanusError(
@@ -117,17 +135,21 @@ class Dictionary(DescribedSet[DictWord]):
         self._add_word(fields[0], split_list(fields[1]))
 
     def _add_word(self, word: str, pronunciation: Sequence[str | TaggedPhone]) -> None:
-        parsed = self._parsed
-        for text in pronunciation:
-            if text not in parsed:
-                try:
-                    parsed[text] = parse_tagged_phone(text, self.phones, self.tags)
-                except JanusError as error:
-                    raise JanusError(f"word {word} {error}") from None
-        entry = DictWord(word, tuple([parsed[text] for text in pronunciation]))
+        try:
+            phones = tuple(map(self._parsed.__getitem__, pronunciation))
+        except KeyError:
+            phones = tuple([self._parse(text, word) for text in pronunciation])
+        entry = DictWord(word, phones)
         self._insert(word, entry)
         if (base := base_spelling(word)) != word:
             self._variants.setdefault(base, []).append(entry)
+
+    def _parse(self, text: str | TaggedPhone, word: str) -> TaggedPhone:
+        try:
+            phone = self._parsed[text] = parse_tagged_phone(text, self.phones, self.tags)
+        except JanusError as error:
+            raise JanusError(f"word {word} {error}") from None
+        return phone
 
     def _remove(self, name: str) -> None:
         entry = self[name]

@@ -7,6 +7,7 @@ import weakref
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, ClassVar, Self, TypeVar
 
 from pyjanus.files.atomic import write_lines
@@ -22,6 +23,18 @@ _HEADER_LINES = 6
 _HEADER_FACT = re.compile(r"^\s*(Type|Number of Items)\s*: *(\w{1,18})$", re.MULTILINE)
 
 _live_sets: "weakref.WeakValueDictionary[int, NamedSet[Any]]" = weakref.WeakValueDictionary()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a block that makes many objects that last: looking among them for garbage would take longer than it does."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 class Revision:
@@ -52,7 +65,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
 
     def __init__(self) -> None:
         self._items: dict[str, Item] = {}
-        # A deletion empties these two; they are filled again on demand, so that many deletions cost one pass.
+        # These two are filled on demand, and a deletion empties them, so that many deletions cost one pass.
         self._names: list[str] = []
         self._positions: dict[str, int] = {}
 
@@ -182,7 +195,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
             raise JanusError(f"a {self.noun} needs a name")
         if name in self._items:
             raise JanusError(f"{self.noun} {quoted(name)} is already in {self.title}")
-        if len(self._names) == len(self._items):
+        if self._names:
             self._positions[name] = len(self._names)
             self._names.append(name)
         self._items[name] = item
@@ -226,7 +239,7 @@ class DescribedSet(NamedSet[Item]):
     @command
     def read(self, file: FilePath) -> None:
         """Add the items of a description file. After an error the set is as it was."""
-        with self.all_or_nothing():
+        with self.all_or_nothing(), collector_paused():
             lines: dict[str, int] = {}
             comments, mark, size, row_n = [], self.comment_char, len(self), 0
             for number, line in read_lines(file, comments=(), may_be_empty=self.may_be_empty):
@@ -235,13 +248,9 @@ class DescribedSet(NamedSet[Item]):
                     continue
                 row_n += 1
                 try:
-                    fields = split_list(line)
-                    if mark == ";" and ";" in line and _ends_in_comment(line, fields):
-                        raise JanusError("a comment needs a line of its own; put a name that starts with ; in braces")
-                    self._add_row(fields)
+                    lines[self._add_line(line)] = number
                 except JanusError as error:
                     raise JanusError(f"{file}:{number}: {error}") from None
-                lines[fields[0]] = number
             self._finish_reading(file, lines)
             self._check_header(file, comments, max(row_n, len(self) - size))
 
@@ -255,16 +264,27 @@ class DescribedSet(NamedSet[Item]):
             *(f" {key:<16}: {value}" for key, value in {**facts, "Date": datetime.date.today()}.items()),
             rule,
         ]
-        write_lines(file, [*(f"{self.comment_char} {line}" for line in header), *map(self._format_row, self.rows())])
+        write_lines(file, chain((f"{self.comment_char} {line}" for line in header), self._lines()))
 
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and list(self.rows()) == list(other.rows())
 
-    def _format_row(self, row: Sequence[Nested]) -> str:
-        first = quote(row[0])
+    def _add_line(self, line: str) -> str:
+        """Add what a line of the description says, and return its first field."""
+        fields = split_list(line)
+        if self.comment_char == ";" and ";" in line and _ends_in_comment(line, fields):
+            raise JanusError("a comment needs a line of its own; put a name that starts with ; in braces")
+        self._add_row(fields)
+        return fields[0]
+
+    def _lines(self) -> Iterator[str]:
+        return (self._format_line(row[0], join_list(row[1:])) for row in self.rows())
+
+    def _format_line(self, name: Nested, rest: str) -> str:
+        first = quote(name)
         if first.startswith(self.comment_char):
             first = "{" + first + "}"
-        return f"{first:<19} {join_list(row[1:])}".rstrip(" ") if len(row) > 1 else first
+        return f"{first:<19} {rest}" if rest else first
 
     def _expect_fields(self, fields: list[str]) -> None:
         if len(fields) != len(self.fields):

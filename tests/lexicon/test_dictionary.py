@@ -1,3 +1,4 @@
+import gc
 import pickle
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyjanus import Dictionary, JanusError, Phones, PhonesSet, Tags
+from pyjanus.objects.lists import join_list, split_list
 
 names = st.text(st.characters(codec="utf-8", exclude_categories=("C", "Z")), min_size=1, max_size=6)
 
@@ -47,6 +49,33 @@ def test_a_written_dictionary_reads_back_equal(phone_names, words, random):
     read.read("dict")
     assert list(read) == words
     assert [entry.phones for entry in read.values()] == [entry.phones for entry in written.values()]
+
+
+pieces = st.sampled_from(["AH", "B", "{B}", "{AH WB}", " ", " ", " ", "\t", "{", "}", "{}", '"', "\\", "WB"])
+
+
+@given(st.lists(pieces, max_size=7).map("".join))
+def test_a_line_means_what_the_list_syntax_says(pronunciation):
+    def outcome(action):
+        dictionary = Dictionary(Phones(["AH", "B"]), Tags(["WB"]))
+        try:
+            action(dictionary)
+        except (JanusError, TypeError):
+            return None
+        return dictionary["W"].phones
+
+    line = f"W {{{pronunciation}}}"
+    Path("dict").write_text(line)
+    assert outcome(lambda each: each.read("dict")) == outcome(lambda each: each.add(*split_list(line)))
+    assert gc.isenabled()
+
+
+@given(st.lists(st.sampled_from(["AH", "{AH WB}", "{$}", "\\{", "{\\{ WB}", "\\\\"]), max_size=3))
+def test_a_pronunciation_is_written_as_the_list_syntax_has_it(phones):
+    dictionary = Dictionary(Phones(["AH", "$", "{", "\\"]), Tags(["WB"]))
+    dictionary.add("W", " ".join(phones))
+    dictionary.write("dict")
+    assert Path("dict").read_text().splitlines()[-1] == f"{'W':<19} {join_list(dictionary['W'].puts()[1:])}"
 
 
 def test_tags_variants_and_odd_words(dictionary):
