@@ -6,7 +6,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.acoustic.rows import Indices
+from pyjanus.acoustic.rows import Indices, in_blocks
 from pyjanus.acoustic.trainable import Accu, TrainableSet, some_names
 from pyjanus.acoustic.weight_files import CodebookWeights, read_codebooks, write_codebooks
 from pyjanus.features.feature_set import FeatureSet
@@ -19,11 +19,18 @@ from pyjanus.objects.lists import Nested
 from pyjanus.objects.marks import FilePath, Option, command, option
 
 CovarianceType = Literal["DIAGONAL", "NO", "RADIAL", "FULL"]
+Floats = NDArray[np.float64]
 
 MAX_VALUES = 500_000_000
 """Gaussians times coefficients in one set."""
 MAX_REF_N = 65_536
 MAX_DIM_N = 10_000
+
+
+def _pooled(counts: Floats, means: Floats, scatter: Floats) -> tuple[float, Floats, Floats]:
+    """The count, the mean and the scatter of several groups of frames together."""
+    mean = counts @ means / counts.sum()
+    return counts.sum(), mean, scatter.sum(axis=0) + counts @ (means - mean) ** 2
 
 
 class Means(FMatrix):
@@ -60,7 +67,7 @@ class Codebook(JanusObject):
     @option
     def ref_n(self) -> int:
         """number of Gaussians"""
-        return len(self.means)
+        return self.owner.table.size_of(self.owner.position(self.name))
 
     @property
     @option
@@ -199,8 +206,12 @@ class CodebookSet(TrainableSet[Codebook]):
         self.check_room(self.table.count + ref_n, dim_n)
         self._insert_with_rows(name, Codebook(self, name, feature, dim_n, type), ref_n, dim_n)
 
+    def read(self, file: FilePath) -> None:
+        with self.all_or_nothing(), self.table.growing_once():
+            super().read(file)
+
     def check_room(self, gaussians: int, dim_n: int = 0) -> None:
-        if gaussians * max(dim_n, self.table["means"].shape[1]) > MAX_VALUES:
+        if gaussians * max(dim_n, self.table.width) > MAX_VALUES:
             raise JanusError(f"{gaussians:,} Gaussians would pass the limit of {MAX_VALUES:,} means in one set")
 
     @command
@@ -219,7 +230,8 @@ class CodebookSet(TrainableSet[Codebook]):
         )
         for item, weights in zip(items.tolist(), loaded, strict=True):
             if item >= 0:
-                self[item].means[:], self[item].precisions[:] = weights.means, weights.precisions
+                place = self.table.of(item), slice(weights.means.shape[1])
+                self.table["means"][place], self.table["precisions"][place] = weights.means, weights.precisions
         return int((items >= 0).sum())
 
     @command
@@ -247,33 +259,42 @@ class CodebookSet(TrainableSet[Codebook]):
     def rows(self) -> Iterable[Sequence[Nested]]:
         return (codebook.puts() for codebook in self._items.values())
 
-    def _has_enough(self, counts: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def _has_enough(self, counts: Floats) -> NDArray[np.bool_]:
         return (counts >= self.min_count) & (counts > 0)
 
     def _update_rows(self, rows: Indices, dim: int) -> None:
-        counts, moments = self.accumulated[rows], self._moments(rows)
-        if not counts.any():
+        enough = self._has_enough(self.accumulated[rows])
+        seen, updated, starved = rows[self.accumulated[rows] > 0], rows[enough], rows[~enough]
+        if not len(seen):
             return
-        means, scatter = moments["means"][:, :dim], moments["scatter"][:, :dim]
-        overall_mean = counts @ means / counts.sum()
-        overall_variance = (scatter.sum(axis=0) + counts @ (means - overall_mean) ** 2) / counts.sum()
+        pools = [_pooled(*self._centred(seen[block], dim)) for block in in_blocks(len(seen))]
+        total, overall_mean, overall_scatter = _pooled(*map(np.array, zip(*pools, strict=True)))
+        overall_variance = overall_scatter / total
         # A constant coefficient tells no model from another; any variance that they all share will do.
         overall_variance[overall_variance <= 1e-12 * overall_mean**2] = 1.0
-        enough = self._has_enough(counts)
         all_means, all_precisions = self.table["means"][:, :dim], self.table["precisions"][:, :dim]
-        unseen = rows[~enough]
-        untrained = unseen[~all_means[unseen].any(axis=1) & (all_precisions[unseen] == 1).all(axis=1)]
+        untrained = starved[np.all((all_means == 0) & (all_precisions == 1), axis=1)[starved]]
         all_means[untrained], all_precisions[untrained] = overall_mean, 1 / overall_variance
-        variances = np.maximum(scatter[enough] / counts[enough, None], self.variance_floor * overall_variance)
-        all_means[rows[enough]], all_precisions[rows[enough]] = means[enough], 1 / variances
+        for block in in_blocks(len(updated)):
+            counts, means, scatter = self._centred(updated[block], dim)
+            variances = np.maximum(scatter / counts[:, None], self.variance_floor * overall_variance)
+            all_means[updated[block]], all_precisions[updated[block]] = means, 1 / variances
+
+    def _centred(self, rows: Indices, dim: int) -> tuple[Floats, Floats, Floats]:
+        """Each Gaussian's count, its frames' mean, and their scatter about that mean."""
+        counts = self.accumulated[rows]
+        origins, sums, squares = (self.table[name][rows, :dim] for name in ("origins", "sums", "squares"))
+        shift = sums / np.where(counts > 0, counts, 1)[:, None]
+        return counts, origins + shift, squares - shift * sums
 
     def _moments(self, rows: Indices) -> Arrays:
-        counts, sums = self.accumulated[rows, None], self.table["sums"][rows]
-        shift = sums / np.where(counts > 0, counts, 1)
-        return {"means": self.table["origins"][rows] + shift, "scatter": self.table["squares"][rows] - shift * sums}
+        means, scatter = np.empty((2, len(rows), self.table.width))
+        for block in in_blocks(len(rows)):
+            _, means[block], scatter[block] = self._centred(rows[block], self.table.width)
+        return {"means": means, "scatter": scatter}
 
     def _add_moments(self, rows: Indices, arrays: Arrays) -> None:
-        width = min(arrays["means"].shape[1], self.table["sums"].shape[1])
+        width = min(arrays["means"].shape[1], self.table.width)
         origins, sums, squares = (self.table[name][:, :width] for name in ("origins", "sums", "squares"))
         counts, means = arrays["counts"][:, None], arrays["means"][:, :width]
         empty = self.accumulated[rows] == 0

@@ -1,5 +1,6 @@
 """Distributions: mixture weights over a codebook's Gaussians."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -141,7 +142,7 @@ class DistribSet(TrainableSet[Distrib]):
         if self.table.count + size > MAX_WEIGHTS:
             raise JanusError(f"{name} would pass the limit of {MAX_WEIGHTS:,} weights in one set")
         self._insert_with_rows(name, Distrib(self, name, self.codebook_set[codebook]), size)
-        self.table["costs"][-size:] = np.log(size)
+        self.table["costs"][-size:] = math.log(size)
 
     @command
     def score(self, distribution: int | str, frame: int) -> float:
@@ -164,7 +165,8 @@ class DistribSet(TrainableSet[Distrib]):
         )
         for item, weights in zip(items.tolist(), loaded, strict=True):
             if item >= 0:
-                self[item].costs[:], self[item].count = np.minimum(weights.costs, LARGEST_COST), weights.frame_n
+                np.minimum(weights.costs, LARGEST_COST, out=self.table["costs"][self.table.of(item)])
+                self[item].count = weights.frame_n
         return int((items >= 0).sum())
 
     @command

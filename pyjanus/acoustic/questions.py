@@ -56,9 +56,9 @@ class QuestionSet(DescribedSet[Question]):
         """The question with these terms, added if it is new; None when there are no terms."""
         if terms in self:
             return self[terms]
-        question = Question(tuple(self._parse_term(term) for term in split_list(terms)))
-        if not question.terms:
+        if not (words := split_list(terms)):
             return None
+        question = Question(tuple(map(self._parse_term, words)))
         if question.name not in self:
             self._insert(question.name, question)
         return self[question.name]

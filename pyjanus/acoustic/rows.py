@@ -1,6 +1,7 @@
 """Flat storage for a set whose items each own a run of rows: one row a Gaussian."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,23 @@ from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
 
+BLOCK_ROWS = 1024
+
 
 def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> Indices:
     """The indices of several runs, one after the other."""
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
 
+def in_blocks(length: int) -> list[slice]:
+    """Rows a few at a time, so that the arithmetic's temporary arrays are small and stay in the cache."""
+    return [slice(first, first + BLOCK_ROWS) for first in range(0, length, BLOCK_ROWS)]
+
+
 class Rows:
     """Named arrays with the same rows. Two-dimensional ones are as wide as the widest item; the rest is filling."""
+
+    _growing_later = False
 
     def __init__(self) -> None:
         self._starts = [0]
@@ -38,6 +48,10 @@ class Rows:
         return self._starts[-1]
 
     @property
+    def width(self) -> int:
+        return self._width
+
+    @property
     def offsets(self) -> Indices:
         """Item i owns the rows from offsets[i] to offsets[i + 1]."""
         if self._offsets is None:
@@ -50,6 +64,9 @@ class Rows:
 
     def of(self, item: int) -> slice:
         return slice(self._starts[item], self._starts[item + 1])
+
+    def size_of(self, item: int) -> int:
+        return self._starts[item + 1] - self._starts[item]
 
     def of_all(self, items: NDArray[Any]) -> Indices:
         return runs(self.offsets[items], self.sizes[items])
@@ -67,15 +84,23 @@ class Rows:
 
     def append(self, size: int, width: int = 0) -> None:
         end, width = self.count + size, max(width, self._width)
-        grown = {}
-        for name, array in self._arrays.items():
-            if end > len(array) or (array.ndim == 2 and array.shape[1] < width):
-                # Spare rows keep the cost of adding items one at a time linear.
-                grown[name] = np.full((end * 3 // 2, width)[: array.ndim], self._fills[name], array.dtype)
-                grown[name][tuple(map(slice, self[name].shape))] = self[name]
-        self._arrays, self._width = self._arrays | grown, width
+        if not self._growing_later:
+            self._grow(end, width)
         self._starts.append(end)
-        self._offsets = None
+        self._width, self._offsets = width, None
+
+    @contextmanager
+    def growing_once(self) -> Iterator[None]:
+        """For a block that appends many items without using their rows. If it fails, the caller removes them."""
+        width, self._growing_later = self._width, True
+        try:
+            yield
+            self._grow(self.count, self._width)
+        except BaseException:
+            self._width = width
+            raise
+        finally:
+            self._growing_later = False
 
     def remove(self, item: int) -> None:
         if item == len(self._starts) - 2:
@@ -91,3 +116,13 @@ class Rows:
         self._arrays = {name: array[rows] for name, array in self._arrays.items()}
         self._starts = [0, *np.cumsum(sizes).tolist()]
         self._offsets = None
+
+    def _grow(self, count: int, width: int) -> None:
+        grown = {}
+        for name, array in self._arrays.items():
+            # Spare rows keep the cost of adding items one at a time linear.
+            length = max(count, len(array) * 3 // 2) if count > len(array) else len(array)
+            if (shape := (length, width)[: array.ndim]) != array.shape:
+                grown[name] = np.full(shape, self._fills[name], array.dtype)
+                grown[name][tuple(map(slice, array.shape))] = array
+        self._arrays |= grown

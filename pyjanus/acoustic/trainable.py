@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.acoustic.rows import Indices, Rows, runs
+from pyjanus.acoustic.rows import Indices, Rows, in_blocks, runs
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.errors import JanusError, log
@@ -171,8 +171,7 @@ class TrainableSet(DescribedSet[Item], Accumulator):
     def take_statistics(self) -> ModelStatistics | None:
         if not self.has_accus or not self.accumulated.any():
             return None
-        items = self._with_data()
-        statistics = self.statistics_of(items)
+        statistics = self.statistics_of(self._with_data())
         self.clear_accus()
         return statistics
 
@@ -269,13 +268,12 @@ class TrainableSet(DescribedSet[Item], Accumulator):
         waiting = np.flatnonzero(items >= 0)
         while len(waiting):  # more than once only when rules send several models to one
             first = np.unique(items[waiting], return_index=True)[1]
-            sources, rows = (
-                runs(starts[waiting[first]], sizes[waiting[first]]),
-                self.table.of_all(items[waiting[first]]),
-            )
-            added = {name: array[sources] for name, array in arrays.items() if name != "shapes"}
-            self._add_moments(rows, added)
-            counts[rows] += added["counts"]
+            models = waiting[first]
+            sources, rows = runs(starts[models], sizes[models]), self.table.of_all(items[models])
+            for block in in_blocks(len(rows)):
+                added = {name: array[sources[block]] for name, array in arrays.items() if name != "shapes"}
+                self._add_moments(rows[block], added)
+                counts[rows[block]] += added["counts"]
             waiting = np.delete(waiting, first)
 
     def _insert_with_rows(self, name: str, item: Item, size: int, width: int = 0) -> None:

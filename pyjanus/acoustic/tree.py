@@ -134,12 +134,8 @@ class Tree(DescribedSet[TreeNode]):
     @command
     def add(self, node: str, question: str, no: str, yes: str, undef: str, model: str) -> None:
         """Add a node. "-" stands for no successor or no model; successors may be added later."""
-        if node == NONE:
-            raise JanusError(f'"{NONE}" cannot name a node')
-        if model != NONE:
-            self.model_set.position(model)
         with self.question_set.all_or_nothing():
-            self._insert(node, TreeNode(self, node, self.question_set.include(question), (no, yes, undef), model))
+            self._add_row([node, question, no, yes, undef, model])
 
     @command
     def hook(self, root: str, question: str, model: str) -> None:
@@ -227,7 +223,12 @@ class Tree(DescribedSet[TreeNode]):
 
     def _add_row(self, fields: list[str]) -> None:
         self._expect_fields(fields)
-        self.add(*fields)
+        node, question, *successors, model = fields
+        if node == NONE:
+            raise JanusError(f'"{NONE}" cannot name a node')
+        if model != NONE:
+            self.model_set.position(model)
+        self._insert(node, TreeNode(self, node, self.question_set.include(question), successors, model))
 
     def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
         for name, line in lines.items():
@@ -240,8 +241,9 @@ class Tree(DescribedSet[TreeNode]):
                         f"{file}:{line}: successor {quoted(successor)} is neither a node nor a model{hint}"
                     )
                 self.add(successor, "", NONE, NONE, NONE, successor)
+        inner = [(name, node) for name, node in self._items.items() if node.successors != [NONE] * 3]
         try:
-            graphlib.TopologicalSorter({name: node.successors for name, node in self._items.items()}).prepare()
+            graphlib.TopologicalSorter({name: node.successors for name, node in inner}).prepare()
         except graphlib.CycleError as error:
             cycle = error.args[1][::-1]
             line = max(lines.get(name, 0) for name in cycle)

@@ -39,7 +39,7 @@ def write_codebooks(file: FilePath, codebooks: Sequence[CodebookWeights]) -> Non
         for name, means, precisions in codebooks:
             log_variances = -np.log(precisions, dtype=np.float64).sum(axis=1, keepdims=True)
             stream.write(pack_string(name, file) + struct.pack(">iii", *means.shape, _DIAGONAL))
-            stream.write(pack_floats(np.hstack([means, precisions, log_variances])))
+            stream.write(np.concatenate([means, precisions, log_variances], axis=1, dtype=">f4").data)
 
 
 def read_codebooks(file: FilePath) -> list[CodebookWeights]:
@@ -62,7 +62,7 @@ def write_distributions(file: FilePath, distributions: Sequence[DistribWeights])
 
 
 def read_distributions(file: FilePath) -> list[DistribWeights]:
-    with read_binary(file, "a file of distribution weights") as reader:
+    with read_binary(file, "a file of distribution weights") as reader, np.errstate(all="ignore"):
         return [_read_distribution(reader) for _ in range(reader.integer())]
 
 
@@ -71,15 +71,15 @@ def _read_codebook(reader: BinaryReader) -> CodebookWeights:
     size, dim, kind = reader.unpack(">iii")
     if size < 1 or dim < 1 or not _TYPE_WITH_EACH_GAUSSIAN <= kind <= 3:
         raise reader.error(f"not {reader.kind}, or damaged at codebook {name}")
-    kinds = np.array([kind])
+    diagonal = False
     if kind in (_DIAGONAL, _TYPE_WITH_EACH_GAUSSIAN):
         extra = int(kind == _TYPE_WITH_EACH_GAUSSIAN)  # a count before the means, and the type after them
         values = reader.floats(size * (2 * (dim + extra) + 1)).reshape(size, -1)
         means, precisions = values[:, extra : extra + dim], values[:, -dim - 1 : -1]
-        kinds = values[:, dim + 1].view(np.int32) if extra else kinds
-    if (kinds != _DIAGONAL).any():
+        diagonal = not extra or (values[:, dim + 1].view(np.int32) == _DIAGONAL).all()
+    if not diagonal:
         raise reader.error(f"codebook {name} is not DIAGONAL, the only covariance type that is built")
-    if not (np.isfinite(means).all() and np.isfinite(precisions).all() and (precisions > 0).all()):
+    if not (np.isfinite(means).all() and 0 < precisions.min() <= precisions.max() < np.inf):
         raise reader.error(f"codebook {name} has a NaN, an infinite value or a variance that is not positive")
     return CodebookWeights(name, means, precisions)
 
@@ -89,9 +89,7 @@ def _read_distribution(reader: BinaryReader) -> DistribWeights:
     count = reader.unpack(">f")[0] if size < 0 else 0.0
     values = reader.floats(abs(size))
     # Whether Janus itself stores weights or their negative logs is unknown; only one reading sums to 1.
-    with np.errstate(all="ignore"):
-        readings = [values, -np.log(values)]
-        errors = np.nan_to_num([abs(np.exp(-costs).sum() - 1) for costs in readings], nan=1.0)
-    if errors.min() > 0.02 or not 0 <= count < np.inf:
+    costs = next((costs for costs in (values, -np.log(values)) if abs(np.exp(-costs).sum() - 1) <= 0.02), None)
+    if costs is None or not 0 <= count < np.inf:
         raise reader.error(f"not {reader.kind}, or damaged: the weights of {name} do not sum to 1")
-    return DistribWeights(name, codebook, count, readings[errors.argmin()])
+    return DistribWeights(name, codebook, count, costs)

@@ -7,6 +7,7 @@ from sklearn.mixture import GaussianMixture
 
 import pyjanus
 from pyjanus import JanusError
+from pyjanus.acoustic import rows
 from tests.tasks import bind, mixture_costs, speak, toy_task
 
 
@@ -138,6 +139,42 @@ def test_accumulators_split_saved_and_added_equal_one_pass():
             np.testing.assert_allclose(ours[key], theirs[key], rtol=1e-10)
     with pytest.raises(JanusError, match="distribution accumulators file, not"):
         total.cbs.load_accus("dss")
+
+
+def test_the_size_of_a_block_of_rows_makes_no_difference(monkeypatch):
+    results = []
+    for block_rows in (3, 1000):
+        monkeypatch.setattr(rows, "BLOCK_ROWS", block_rows)
+        task, random = toy_task(), np.random.default_rng(4)
+        task.cbs.add("new", "X", 2, 3)
+        task.cbs.variance_floor = 0.9
+        label(task, random.normal(size=(300, 3)), random.integers(7, size=300))
+        task.sns.create_accus()
+        task.sns.accu(task.path)
+        task.cbs.save_accus("cbs")
+        task.cbs.load_accus("cbs")
+        task.sns.update()
+        results.append(parameters(task))
+    np.testing.assert_allclose(*results, rtol=1e-6)
+
+
+@pytest.mark.parametrize("problem", [JanusError, MemoryError])
+def test_a_description_that_fails_leaves_the_codebooks_as_they_were(problem, monkeypatch):
+    def no_memory(*arguments):
+        raise MemoryError
+
+    task = toy_task()
+    before, size = parameters(task), len(task.cbs)
+    Path("good").write_text("wide Y 2 5 DIAGONAL\nnarrow Z 30 1 DIAGONAL\n")
+    Path("bad").write_text("wide Y 2 50 DIAGONAL\n" * 2)
+    with monkeypatch.context() as patch, pytest.raises(problem):
+        patch.setattr(np, "full", no_memory)
+        task.cbs.read("bad" if problem is JanusError else "good")
+    assert (len(task.cbs), task.cbs.table.width) == (size, 3)
+    assert (parameters(task) == before).all()
+    task.cbs.read("good")
+    assert (task.cbs["wide"].means.tolist(), task.cbs["narrow"].variances.tolist()) == ([[0] * 5] * 2, [[1]] * 30)
+    assert (task.cbs.table["means"][:16, :3].ravel() == before[:48]).all()
 
 
 def test_rewrite_rules_and_accu_arithmetic(janus):
