@@ -144,7 +144,7 @@ def time_methods(work: Path, seconds: float, repeats: int) -> dict[str, tuple[fl
         binding = BINDINGS[pyjanus.FeatureSet]
         for call in map(str.strip, CALLS.strip().splitlines()):
             method, *words = (word.format(work=work) for word in call.split())
-            arguments, keywords, _ = binding.signature(method).parse(words, janus.registry)
+            arguments, keywords = binding.signature(method).parse(words, janus.registry)
             in_python = partial(getattr(janus["fs"], binding.methods[method]), *arguments, **keywords)
             tracemalloc.start()
             in_python()

@@ -10,6 +10,9 @@ from pyjanus.objects.errors import JanusError
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
 
+on_new_command: list[Callable[[], object]] = []
+"""Called whenever a method is marked."""
+
 
 def janus_spelling(name: str) -> str:
     """`set_desc` is `setDesc`, `frame_n` is `frameN`, `from_` is `from`."""
@@ -30,6 +33,8 @@ def command(first: Any, /, *aliases: str) -> Any:
 
     def mark(function: Any) -> Any:
         function.janus_names = (first, *aliases) if isinstance(first, str) else ()
+        for listener in on_new_command:
+            listener()
         return function
 
     return mark if isinstance(first, str) else mark(first)

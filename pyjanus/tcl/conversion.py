@@ -22,9 +22,10 @@ class Converter(NamedTuple):
     convert: Callable[[str, "Registry"], Any]
     label: str
     pure: bool = True
-    """The same word always gives the same immutable value, so a parsed call can be used again."""
+    """The same word always gives the same immutable value, so it can be remembered."""
     choices: tuple[str, ...] = ()
     object_type: type | None = None
+    is_script: bool = False
 
 
 def converter_for(annotation: Any) -> Converter:
@@ -36,7 +37,7 @@ def converter_for(annotation: Any) -> Converter:
     if origin in (typing.Union, types.UnionType):
         return _union(arguments)
     if (origin or annotation) in (list, tuple, Sequence, Iterable):
-        element = converter_for(arguments[0]) if arguments else _TEXT
+        element = converter_for(arguments[0]) if arguments else TEXT
         return _list(element, list if (origin or annotation) is list else tuple)
     if annotation in _SCALARS:
         return _SCALARS[annotation]
@@ -108,10 +109,10 @@ def _boolean(word: str, registry: "Registry") -> bool:
     return _BOOLEANS[word.lower()]
 
 
-_TEXT = Converter(lambda word, registry: word, "string")
+TEXT = Converter(lambda word, registry: word, "string")
 _SCALARS: dict[Any, Converter] = {
-    str: _TEXT,
-    Any: _TEXT,
+    str: TEXT,
+    Any: TEXT,
     int: Converter(_integer, "int"),
     float: Converter(_real, "float"),
     bool: Converter(_boolean, "bool", choices=("0", "1")),
@@ -120,7 +121,7 @@ _SCALARS: dict[Any, Converter] = {
 
 def _marked(mark: Any) -> Converter | None:
     if isinstance(mark, Body):
-        return Converter(lambda word, registry: Script.from_word(word, mark), "script|@file", pure=False)
+        return Converter(lambda word, registry: Script.from_word(word, mark), "script|@file", False, is_script=True)
     if not isinstance(mark, FromText):
         return None
 
@@ -146,7 +147,7 @@ def _choice(values: tuple[Any, ...]) -> Converter:
 def _union(members: tuple[Any, ...]) -> Converter:
     """The first member that takes the word wins, but a string takes any word, so it comes last."""
     options = [converter_for(member) for member in members if member is not type(None)]
-    options.sort(key=lambda option: option is _TEXT)
+    options.sort(key=lambda option: option is TEXT)
     empty_is_none = type(None) in members and options[0].object_type is not None
 
     def convert(word: str, registry: "Registry") -> Any:
@@ -169,7 +170,7 @@ def _union(members: tuple[Any, ...]) -> Converter:
 def _list(element: Converter, container: Callable[[Any], Any]) -> Converter:
     def convert(word: str, registry: "Registry") -> Any:
         items = split_list(word)
-        return container(items if element is _TEXT else [element.convert(item, registry) for item in items])
+        return container(items if element is TEXT else [element.convert(item, registry) for item in items])
 
     return Converter(convert, f"list of {element.label}", pure=False, object_type=element.object_type)
 

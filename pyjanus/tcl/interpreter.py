@@ -150,7 +150,7 @@ class Interpreter(MutableMapping[str, Any]):
                     from pyjanus.tcl.help import describe_call
 
                     return describe_call(name, signature)
-                arguments, keywords, _ = signature.parse(words, self.registry)
+                arguments, keywords = signature.parse(words, self.registry)
                 result = run(*[self] * takes_interpreter, *arguments, **keywords)
                 if sys.stdout:
                     sys.stdout.flush()  # what the function printed comes before the script's next `puts`

@@ -33,7 +33,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     """
     if len(words) % 2 == 0:
         raise JanusError(f"wrong arguments: expected {USAGE}")
-    _, flags, _ = signature_of(_flags, 0).parse(words[:-1], janus.registry)
+    _, flags = signature_of(_flags, 0).parse(words[:-1], janus.registry)
     merge, scratch, options = _flags(**flags)
     variables = split_list(variable)
     if not variables:

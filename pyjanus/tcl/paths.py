@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from pyjanus.objects.base import JanusObject, View, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.tcl.binder import BINDINGS
-from pyjanus.tcl.plans import Step, attribute_step, function_step, item_step
 from pyjanus.tcl.signature import select
+from pyjanus.tcl.walks import Step, attribute_step, function_step, item_step
 
 _INDEX = re.compile(r"\((\d{1,18})\)")
 _PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d{1,18})\))?(?=[.:]|\Z)")

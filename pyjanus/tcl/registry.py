@@ -7,10 +7,10 @@ from typing import Any
 from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
-from pyjanus.tcl.conversion import to_tcl
+from pyjanus.tcl.dispatch import Callee, Dispatcher
 from pyjanus.tcl.engine import Engine
 from pyjanus.tcl.paths import Route, find_route, leading_name, shape_of
-from pyjanus.tcl.plans import indexer, walker
+from pyjanus.tcl.walks import indexer, walker
 
 MAX_ROUTES = 20_000
 """Access paths that are commands at one time. Further ones work too, but are resolved at each call."""
@@ -31,6 +31,7 @@ class Registry:
         self._shapes: dict[tuple[str, ...], Callable[..., Any]] = {}
         """Beyond the routes: one function for all paths that differ only in their indices."""
         self._uncached_calls = 0
+        self._dispatchers: dict[type, Dispatcher] = {}
         engine.define_guarded("::pyjanus::bindPath", self._bind_path)
         engine.define_guarded("::pyjanus::renamed", self._renamed)
         engine.define_guarded("::pyjanus::hasMethod", self._has_method)
@@ -62,6 +63,7 @@ class Registry:
     def clear(self) -> None:
         for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from, self._shapes):
             table.clear()
+        self._dispatchers.clear()
 
     def is_path(self, word: str) -> bool:
         return len(word) < 1000 and leading_name(word.removeprefix("::"), self.objects) is not None
@@ -144,38 +146,15 @@ class Registry:
         root, route = self._route(path)
         walk = self._routes[path] = walker(route.start, route.steps)
         self._paths_from.setdefault(root, []).append(path)
-        command = self._walking_command(path, walk, type(route.target)) if route.steps else self._command(path, walk())
-        self.engine.define(path, command)
+        self.engine.define(path, self._command(path, route.target, walk if route.steps else None))
         return (path,)
 
-    # The next two run several times a frame in some scripts: every operation counts, so they share no helper.
+    def _command(self, path: str, target: Any, walk: Callable[[], Any] | None = None) -> Callable[..., Any]:
+        """With `walk`, the target is only an example of what it finds."""
+        return self._dispatcher(type(target)).command(Callee(path, None if walk else target, walk))
 
-    def _command(self, path: str, target: Any) -> Callable[..., Any]:
-        plans = BINDINGS[type(target)].plans
-
-        def command(*words: str) -> Any:
-            try:
-                plan = plans.get(words)
-                result = plan(target) if plan else self._parse_and_call(path, target, words)
-                return "" if result is None else result if type(result) is int else to_tcl(result, self)
-            except BaseException as error:
-                return self._fail(error, path, words)
-
-        return command
-
-    def _walking_command(self, path: str, walk: Callable[[], Any], usual_type: type) -> Callable[..., Any]:
-        plans = BINDINGS[usual_type].plans
-
-        def command(*words: str) -> Any:
-            try:
-                target = walk()
-                plan = (plans if type(target) is usual_type else BINDINGS[type(target)].plans).get(words)
-                result = plan(target) if plan else self._parse_and_call(path, target, words)
-                return "" if result is None else result if type(result) is int else to_tcl(result, self)
-            except BaseException as error:
-                return self._fail(error, path, words)
-
-        return command
+    def _dispatcher(self, cls: type) -> Dispatcher:
+        return self._dispatchers.get(cls) or self._dispatchers.setdefault(cls, Dispatcher(cls, self))
 
     def _call_uncached(self, path: str, *words: str) -> Any:
         try:
@@ -184,21 +163,22 @@ class Registry:
             return self.engine.fail(error)
         return self._command(path, target)(*words)
 
-    def _fail(self, error: BaseException, path: str, words: tuple[str, ...]) -> Any:
-        return self.engine.fail(error, " ".join([path, *(word[:60] for word in words[:1])]))
-
-    def _parse_and_call(self, path: str, target: Any, words: tuple[str, ...]) -> Any:
+    def parse_and_call(self, path: str, target: Any, words: tuple[str, ...]) -> Any:
         binding = BINDINGS[type(target)]
         if not words:
-            return self._parse_and_call(path, target, ("puts",)) if isinstance(target, JanusObject) else target
+            return self.parse_and_call(path, target, ("puts",)) if isinstance(target, JanusObject) else target
         if words[-1] == "-help" and len(words) <= 2:
             from pyjanus.tcl.help import describe
 
             return describe(binding, *words[:-1])
-        if words[0] in binding.known or (method := binding.method_name(words[0])) not in UNIVERSAL:
-            return binding.call(target, words, self)
-        if method == "configure":
-            return binding.configure(target, words, self)
+        method = binding.method_name(words[0])
+        if method == "configure" or method not in UNIVERSAL:
+            if method == "configure":
+                result = binding.configure(target, words[1:], self)
+            else:
+                result = binding.call(target, method, words[1:], self)
+            self._dispatcher(type(target)).count(method, words)
+            return result
         if len(words) > 1:
             raise JanusError("wrong arguments: expected none")
         if method == "type":

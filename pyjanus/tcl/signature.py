@@ -81,7 +81,7 @@ class Signature:
             else:
                 self.positionals.append(parameter)
         self.doc = doc.strip()
-        self._required = sum(parameter.default is REQUIRED for parameter in self.positionals)
+        self.required_n = sum(parameter.default is REQUIRED for parameter in self.positionals)
         self._required_flags = [flag for flag in self.flags.values() if flag.default is REQUIRED]
 
     @property
@@ -98,37 +98,36 @@ class Signature:
 
     def parse(
         self, words: Sequence[str], registry: "Registry", not_built: Collection[str] = ()
-    ) -> tuple[list[Any], dict[str, Any], bool]:
-        """The arguments, the keyword arguments, and whether the same words will always give them."""
-        count = self._required
-        if len(words) == count == 1 and not self._required_flags:
-            # The commonest shape by far: `lda accu p`, `fs eval $record`.
-            first = self.positionals[0]
-            return [first.convert(words[0], registry)], {}, first.converter.pure
+    ) -> tuple[list[Any], dict[str, Any]]:
+        """The arguments and the keyword arguments."""
+        positionals, flags = self.parameters_for(words, not_built)
+        arguments = [parameter.convert(word, registry) for parameter, word in zip(positionals, words, strict=False)]
+        values = zip(flags, words[len(positionals) + 1 :: 2], strict=True)
+        return arguments, {flag.python_name: flag.convert(word, registry) for flag, word in values}
+
+    def parameters_for(
+        self, words: Sequence[str], not_built: Collection[str] = ()
+    ) -> tuple[list[Parameter], list[Parameter]]:
+        """The parameter of each leading word, and the flag of each pair after those."""
+        count = self.required_n
         while count < len(words) and not ((self.flags or not self.rest) and _FLAG.match(words[count])):
             count += 1
-        if len(words) < count or (count > len(self.positionals) and not self.rest):
+        positionals = self.positionals[:count]
+        if self.rest:
+            positionals += [self.rest] * (count - len(positionals))
+        if len(words) < count or len(positionals) < count:
             raise self._wrong_arguments()
-        arguments = []
-        keywords = {}
-        pure = True
-        for position in range(count):
-            parameter = self.positionals[position] if position < len(self.positionals) else self.rest
-            assert parameter is not None
-            arguments.append(parameter.convert(words[position], registry))
-            pure = pure and parameter.converter.pure
-        for position in range(count, len(words), 2):
-            if not words[position].startswith("-"):
+        flags = []
+        for word in words[count::2]:
+            if not word.startswith("-"):
                 raise self._wrong_arguments()
-            flag = self.flags.get(words[position]) or self.flags[select(words[position], self.flags, "flag", not_built)]
-            if position + 1 == len(words):
-                raise JanusError(f"{flag.name} needs a value ({flag.converter.label})")
-            keywords[flag.python_name] = flag.convert(words[position + 1], registry)
-            pure = pure and flag.converter.pure
+            flags.append(self.flags[select(word, self.flags, "flag", not_built)])
+        if (len(words) - count) % 2:
+            raise JanusError(f"{flags[-1].name} needs a value ({flags[-1].converter.label})")
         for flag in self._required_flags:
-            if flag.python_name not in keywords:
+            if flag not in flags:
                 raise JanusError(f"{flag.name} is required")
-        return arguments, keywords, pure
+        return positionals, flags
 
     def _wrong_arguments(self) -> JanusError:
         return JanusError(f"wrong arguments: expected {self.usage() or 'none'}")

@@ -60,7 +60,7 @@ class TypeCommands(Mapping[str, type]):
         if not words:
             raise JanusError(f"wrong arguments: expected name {binding.constructor().usage()}".rstrip())
         self._registry.check_name(words[0])
-        arguments, keywords, _ = binding.constructor().parse(words[1:], self._registry, binding.not_built)
+        arguments, keywords = binding.constructor().parse(words[1:], self._registry, binding.not_built)
         created = binding.cls(*arguments, **keywords)
         if self.defaults:
             parts = [getattr(created, "__dict__", {}).get(part) for part in binding.parts.values()]

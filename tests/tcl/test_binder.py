@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 
 import pyjanus
 from pyjanus import JanusError, JanusObject, command
-from pyjanus.tcl import binder
 from pyjanus.tcl.conversion import to_tcl
 from tests.tcl.toys import Box, add_to
 
@@ -87,13 +86,6 @@ def test_a_repeated_call_sees_the_argument_that_now_has_the_name(tcl):
     assert tcl("Box a 1; Box b; b copy a; Box a 3; b copy a; b") == "0 1 2"
 
 
-def test_parsed_calls_are_bounded(tcl, monkeypatch):
-    monkeypatch.setattr(binder, "MAX_PLANS", 10)
-    binder.BINDINGS[Box].plans.clear()
-    assert tcl("Box b; for {set i 0} {$i < 50} {incr i} { b push $i }; llength [b]") == "50"
-    assert len(binder.BINDINGS[Box].plans) <= 10
-
-
 def test_help_comes_from_the_signature(tcl):
     tcl("Box b")
     assert tcl("b push -help") == tcl("help Box push") == tcl("Box push -help")
@@ -136,13 +128,13 @@ def test_a_method_added_or_defined_again_later_is_found(janus):
         return 2 * value
 
     Late.twice = command(twice)
-    assert janus.eval("x twice 4") == "8"
+    assert [janus.eval("x twice 4") for _ in range(100)] == ["8"] * 100
 
     def twice(self, value: str):
         return 2 * value
 
     Late.twice = command(twice)
-    assert janus.eval("x twice a") == "aa"
+    assert janus.eval("x twice 4") == "44"
 
 
 def test_a_function_becomes_a_command(janus):
