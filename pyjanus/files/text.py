@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 
-from pyjanus.files.compression import open_binary
+from pyjanus.files.compression import open_binary, read_if_small
 from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.lists import BLANKS
 from pyjanus.objects.marks import FilePath
@@ -45,23 +45,22 @@ def read_blocks(file: FilePath) -> Iterator[tuple[int, str]]:
     with open_binary(file) as stream:
         # Bad bytes are let through here so that the message can give their line.
         text = io.TextIOWrapper(stream, _encoding, errors="surrogateescape")
-        bom = codecs.BOM_UTF8.decode(_encoding, "surrogateescape")
         number = 1
         while block := text.read(BLOCK_CHARACTERS):
             rest = text.readline(MAX_LINE_CHARACTERS)
-            block += rest
-            if bom in block:  # files that were joined with cat have one each
-                block = block.removeprefix(bom).replace("\n" + bom, "\n")
-            _check(block, file, number)
+            block = _checked(block + rest, file, number)
             if len(rest) == MAX_LINE_CHARACTERS:
-                line = number + block.count("\n")
+                line = number + block.count("\n", 0, -1)
                 raise JanusError(f"{file}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters")
-            yield number, block if block.endswith("\n") else block + "\n"
+            yield number, block
             number += block.count("\n")
 
 
 def read_text(file: FilePath) -> str:
-    return "".join([block for _, block in read_blocks(file)])
+    data = read_if_small(file)
+    if not data or b"\r" in data:
+        return "".join([block for _, block in read_blocks(file)])
+    return _checked(data.decode(_encoding, "surrogateescape"), file, 1)
 
 
 def read_lines(
@@ -79,13 +78,18 @@ def read_lines(
         raise JanusError(f"{file}: the file is empty")
 
 
-def _check(block: str, file: FilePath, number: int) -> None:
+def _checked(block: str, file: FilePath, number: int) -> str:
+    """Without BOMs, and with a final newline."""
     if "\0" in block:
         hint = "if it is UTF-16, save it as UTF-8; if it is compressed, its name must end in .gz or .bz2"
         raise JanusError(f"{file}: not a text file: it has NUL bytes ({hint})")
-    if not block.isascii() and (match := _UNDECODED.search(block)):
-        line = number + block.count("\n", 0, match.start())
-        raise JanusError(
-            f"{file}:{line}: byte 0x{ord(match[0]) & 0xFF:02X} is not {_encoding.upper()} text; name the file's"
-            " encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
-        )
+    if not block.isascii():
+        bom = codecs.BOM_UTF8.decode(_encoding, "surrogateescape")
+        block = block.removeprefix(bom).replace("\n" + bom, "\n")  # files that were joined with cat have one each
+        if match := _UNDECODED.search(block):
+            line = number + block.count("\n", 0, match.start())
+            raise JanusError(
+                f"{file}:{line}: byte 0x{ord(match[0]) & 0xFF:02X} is not {_encoding.upper()} text; name the file's"
+                " encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
+            )
+    return block if block.endswith("\n") else block + "\n"

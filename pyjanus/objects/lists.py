@@ -27,6 +27,11 @@ _ESCAPE = re.compile(
 )
 _CONTROLS = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 _LETTERS = {control: letter for letter, control in _CONTROLS.items()}
+_PLAIN = r'[^\s{}\[\]$;"\\]++'
+_PLAIN_ENTRY = re.compile(
+    rf"\{{({_PLAIN}) (?:({_PLAIN}(?: {_PLAIN})*+)|\{{([^{{}}\\]*+)\}})\}}(?: |\Z)|.+", re.ASCII | re.DOTALL
+)
+"""An entry as nearly all are written. Anything else matches with an empty key."""
 _SPECIAL = re.compile(r'[ \t\n\r\f\v{}\[\]$;"\\]')
 
 
@@ -80,6 +85,9 @@ def quote(element: Nested) -> str:
 
 def parse_record(text: str) -> dict[str, str]:
     """A list of {key value ...} entries. One value stands for itself; several stand for their list."""
+    record = {key: words or braced for key, words, braced in _PLAIN_ENTRY.findall(text)}
+    if "" not in record:
+        return record
     record = {}
     for entry in split_list(text):
         if fields := split_list(entry):

@@ -54,3 +54,9 @@ def test_inner_sequences_become_inner_lists():
 
 def test_records():
     assert parse_record("{text {A B}} {words A {B C}} {none} {}") == {"text": "A B", "words": "A {B C}", "none": ""}
+
+
+@given(st.lists(st.lists(st.sampled_from(["a", "é", "b c", "", "$", "[x]", '"', "{", "a\u00a0b", " "]), max_size=3)))
+def test_a_record_gives_back_the_entries_that_it_was_joined_from(entries):
+    expected = {key: values[0] if len(values) == 1 else join_list(values) for key, *values in filter(None, entries)}
+    assert parse_record(join_list(entries)) == expected
