@@ -16,7 +16,7 @@ from pyjanus.objects.errors import JanusError
 
 MEL_BANDS = 16
 MAX_FFT = 1 << 16
-_FFT_BLOCK_VALUES = 1 << 17
+_FFT_BLOCK_VALUES = 1 << 16
 _ROWS_AT_ONCE = 8
 """numpy transforms several rows with one vector instruction, and any that are left over much more slowly."""
 
@@ -26,18 +26,17 @@ def power_spectra(samples: Samples, size: int, hop: int) -> Frames:
     shape = _frame_count(samples, size, hop), _fft_size(size) // 2 + 1
     check_size(shape)
     power = np.empty(shape, np.float32)
-    for block, squares in _squared_transforms(samples, size, hop):
-        flat = squares.reshape(-1)
-        np.add(flat[::2], flat[1::2], out=power[block].reshape(-1))
+    for block, transforms in _transforms(samples, size, hop):
+        _squared_magnitudes(transforms, power[block])
     return power
 
 
 def log_mel(samples: Samples, size: int, hop: int, rate: float) -> Frames:
     """log10(1 + x) of the power spectrum's mel bands. `rate` is in Hz."""
-    filters = _paired_mel_filters(_fft_size(size) // 2 + 1, rate)
+    filters = _mel_bands(_fft_size(size) // 2 + 1, rate)
     energies = np.empty((_frame_count(samples, size, hop), MEL_BANDS), np.float32)
-    for block, squares in _squared_transforms(samples, size, hop):
-        apply_bands(squares, filters, energies[block])
+    for block, transforms in _transforms(samples, size, hop):
+        apply_bands(_squared_magnitudes(transforms), filters, energies[block])
     energies += 1
     return np.log10(energies, out=energies)
 
@@ -150,13 +149,18 @@ def _extremes(samples: Samples, size: int, hop: int) -> tuple[Frames, Frames]:
 
 
 @functools.lru_cache(maxsize=16)
-def _paired_mel_filters(points: int, rate: float) -> list[Band]:
-    """Each weight twice, so that the product also adds the squares of the real and the imaginary part."""
-    return cut_into_bands(mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2).repeat(2, axis=1))
+def _mel_bands(points: int, rate: float) -> list[Band]:
+    return cut_into_bands(mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2))
 
 
-def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, Frames]]:
-    """Blocks of frames with their squared real and imaginary parts in turn, in a buffer that the next block reuses."""
+def _squared_magnitudes(values: NDArray[np.complex64], result: Frames | None = None) -> Frames:
+    """Despite its square root, `abs` is faster than adding the squares of two interleaved parts."""
+    magnitudes = np.abs(values, out=result)
+    return np.square(magnitudes, out=magnitudes)
+
+
+def _transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple[slice, NDArray[np.complex64]]]:
+    """Blocks of frames with their Fourier transforms, in a buffer that the next block reuses."""
     tapers, padded, transforms = _buffers(size, threading.get_ident())
     windows = overlapping_rows(samples, size, hop)
     for first in range(0, len(windows), len(padded)):
@@ -165,8 +169,8 @@ def _squared_transforms(samples: Samples, size: int, hop: int) -> Iterator[tuple
         padded[:count, :size], padded[count:rounded] = windows[first : first + count], 0
         groups = padded[:rounded].reshape(-1, len(tapers))
         groups *= tapers
-        parts = np.fft.rfft(padded[:rounded], norm="forward", out=transforms[:rounded])[:count].view(np.float32)
-        yield slice(first, first + count), np.square(parts, out=parts)
+        np.fft.rfft(padded[:rounded], norm="forward", out=transforms[:rounded])
+        yield slice(first, first + count), transforms[:count]
 
 
 @functools.lru_cache(maxsize=16)
