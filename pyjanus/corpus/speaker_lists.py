@@ -1,6 +1,5 @@
 """Text files of columns that name utterances and speakers: utt2spk, spk2utt, num_utts, trials and scores."""
 
-from array import array
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -13,14 +12,14 @@ from numpy.typing import NDArray
 
 from pyjanus.corpus.kaldi_tables import COMMENTS, parse_specifier
 from pyjanus.corpus.vector_tables import first_repeat, hashes_of
+from pyjanus.decoder.fields import Fields, Indices, WordTable
 from pyjanus.files.text import read_blocks, read_lines
 from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.lists import BLANKS, split_blanks
+from pyjanus.objects.lists import split_blanks
 from pyjanus.objects.marks import FilePath
 
 LABELS = {"target": True, "tgt": True, "1": True, "nontarget": False, "imp": False, "0": False}
 _DIGITS = {"0", "1"}
-_PIECE_CHARACTERS = 1 << 16
 
 
 class Columns(NamedTuple):
@@ -28,30 +27,59 @@ class Columns(NamedTuple):
 
     file: str
     numbers: Sequence[int]
-    fields: list[list[str]]
-    """A list for each column."""
+    text: Fields
+    firsts: Indices
+    """The first field of each line."""
+    width: int
 
     def error(self, row: int, problem: str) -> JanusError:
         return JanusError(f"{self.file}:{self.numbers[row]}: {problem}")
 
+    def words(self, column: int) -> list[str]:
+        return split_blanks(_joined(self.text, self.firsts + column).decode())
+
     def reals(self, column: int) -> NDArray[np.float64]:
-        words = self.fields[column]
-        try:
-            values = np.fromiter(map(float, words), np.float64, len(words))
-        except ValueError:
-            values = np.array([_real_or_nan(word) for word in words])
+        values = self.text.numbers(self.firsts + column)
         if not np.isfinite(values).all():
             row = int(np.isfinite(values).argmin())
-            raise self.error(row, f"{quoted(words[row])} is not a finite number")
+            raise self.error(row, f"{quoted(self.words(column)[row])} is not a finite number")
         return values
 
-    def labels(self, column: int) -> NDArray[np.bool_]:
-        words = self.fields[column]
-        meanings = {word: LABELS.get(word.lower()) for word in set(words)}
-        if None in meanings.values():
-            row = [meanings[word] for word in words].index(None)
-            raise self.error(row, f"{quoted(words[row])} is not a label: expected one of {', '.join(LABELS)}")
-        return np.fromiter(map(meanings.__getitem__, words), bool, len(words))
+    def labels(self, column: int, spellings: "Numbering") -> NDArray[np.bool_]:
+        indices, words = spellings.indices(self, column), spellings.names
+        meanings = [LABELS.get(word.lower()) for word in words]
+        if None in meanings:
+            wrong = meanings.index(None)
+            problem = f"{quoted(words[wrong])} is not a label: expected one of {', '.join(LABELS)}"
+            raise self.error(int((indices == wrong).argmax()), problem)
+        return np.array(meanings)[indices]
+
+
+class Numbering:
+    """Gives each new name of a column the next index."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[bytes, int] = defaultdict(count().__next__)
+        self._table: WordTable | None = None
+        self._tabled = self._looked_up = 0
+
+    @property
+    def names(self) -> list[str]:
+        return [name.decode() for name in self._numbers]
+
+    def indices(self, block: Columns, column: int) -> NDArray[np.int32]:
+        fields, known = block.firsts + column, len(self._numbers)
+        if known > self._tabled and self._looked_up > 4 * known:
+            self._table, self._tabled, self._looked_up = WordTable(self._numbers), known, 0
+        found = self._table.find(block.text, fields) if self._table else np.full(len(fields), -1, np.int32)
+        new = _joined(block.text, fields[found < 0]).split()
+        found[found < 0] = np.fromiter(map(self._numbers.__getitem__, new), np.int32, len(new))
+        # A table pays only where the names of earlier blocks come again, as they do not in a sorted column.
+        if np.count_nonzero(found < known) > len(found) / 2:
+            self._looked_up += len(found)
+        else:
+            self._table, self._tabled, self._looked_up = None, 0, 0
+        return found
 
 
 @dataclass
@@ -82,24 +110,20 @@ class Trials:
 def read_columns(specifier: FilePath, widths: tuple[int, ...], layout: str) -> Iterator[Columns]:
     """Yield a file's fields in blocks. Every line has as many as the first, which must be one of `widths`."""
     file, width = parse_specifier(specifier).file, 0
-    for first, block in _small_blocks(file):
-        numbers: Sequence[int] = range(first, first + block.count("\n"))
-        fields = None if any(mark in block for mark in COMMENTS) else _split_evenly(block, len(numbers), width)
-        if fields is None:
-            lines = [line.strip(BLANKS) for line in block.split("\n")]
-            kept = [row for row, line in enumerate(lines) if line and not line.startswith(COMMENTS)]
-            if not kept:
-                continue
-            numbers, lines = array("I", [first + row for row in kept]), [lines[row] for row in kept]
-            fields = _split_evenly("\n".join(lines) + "\n", len(lines), width)
-        if fields is None or len(fields) not in widths:
-            sizes = [len(split_blanks(line)) for line in lines] if fields is None else [len(fields)]
-            allowed = (width,) if width else (sizes[0],) if sizes[0] in widths else widths
-            row = next(row for row, size in enumerate(sizes) if size not in allowed)
-            expected = " or ".join(map(str, allowed))
+    for first, block in read_blocks(file):
+        text = Fields(f"\n{block}".encode())
+        rows = np.flatnonzero(np.diff(text.bounds))
+        if any(mark in block for mark in COMMENTS):
+            rows = rows[~np.isin(text.codes[text.starts[text.bounds[rows]]], list(map(ord, COMMENTS)))]
+        if not len(rows):
+            continue
+        numbers: Any = range(first, first + len(rows)) if rows[-1] < len(rows) else (first + rows).astype(np.uint32)
+        sizes = np.diff(text.bounds)[rows]
+        width = width or (int(sizes[0]) if sizes[0] in widths else 0)
+        if (sizes != width).any():
+            row, expected = (sizes != width).argmax(), width or " or ".join(map(str, widths))
             raise JanusError(f"{file}:{numbers[row]}: expected {expected} fields ({layout}) but found {sizes[row]}")
-        width = len(fields)
-        yield Columns(file, numbers, fields)
+        yield Columns(file, numbers, text, text.bounds[rows], width)
     if not width:
         raise JanusError(f"{file}: the file is empty")
 
@@ -112,9 +136,9 @@ class Speakers(NamedTuple):
 
 
 def read_utt2spk(file: FilePath) -> Speakers:
-    names = _numbering()
-    utterances, indices = _read_keyed(file, "utterance, speaker", lambda block: _indices(names, block.fields[1]))
-    return Speakers(utterances, indices, list(names))
+    speakers = Numbering()
+    utterances, indices = _read_keyed(file, "utterance, speaker", lambda block: speakers.indices(block, 1))
+    return Speakers(utterances, indices, speakers.names)
 
 
 def read_num_utts(file: FilePath) -> dict[str, float]:
@@ -159,8 +183,8 @@ def _read_keyed(
     keys: list[str] = []
     hashes, values, numbers = [], [], []
     for block in read_columns(file, (2,), layout):
-        keys += block.fields[0]
-        hashes.append(hashes_of(block.fields[0]))
+        keys += (words := block.words(0))
+        hashes.append(hashes_of(words))
         values.append(values_in(block))
         numbers.append(block.numbers)
     if (row := first_repeat(keys, np.concatenate(hashes))) is not None:
@@ -169,70 +193,45 @@ def _read_keyed(
 
 
 def _read_pairs(blocks: Iterator[Columns], scored: bool) -> Trials:
-    names, indices = (_numbering(), _numbering()), (bytearray(), bytearray())
-    labels, scores, size = bytearray(), bytearray(), 0
+    enrol_names, test_names, spellings = Numbering(), Numbering(), Numbering()
+    enrol, test, labels, scores = (np.zeros(0, dtype) for dtype in (np.int32, np.int32, bool, np.float64))
     lines: list[tuple[int, Sequence[int]]] = []
+    size = 0
     for block in blocks:
-        labelled = len(block.fields) == 3 + scored
+        labelled = block.width == 3 + scored
         if not lines:
             label_first = labelled and not scored and _has_label_first(block)
-        for numbering, column, words in zip(names, indices, block.fields[label_first:], strict=False):
-            column += _indices(numbering, words).data
+        enrol = _extended(enrol, size, enrol_names.indices(block, label_first))
+        test = _extended(test, size, test_names.indices(block, label_first + 1))
         if labelled:
-            labels += block.labels(0 if label_first else -1).data
+            labels = _extended(labels, size, block.labels(0 if label_first else block.width - 1, spellings))
         if scored:
-            scores += block.reals(2).data
+            scores = _extended(scores, size, block.reals(2))
         lines.append((size, block.numbers))
         size += len(block.numbers)
-    return Trials(
-        block.file,
-        list(names[0]),
-        list(names[1]),
-        np.frombuffer(indices[0], np.int32),
-        np.frombuffer(indices[1], np.int32),
-        np.frombuffer(labels, bool) if labels else None,
-        np.frombuffer(scores) if scores else None,
-        lines,
-    )
+    optional = labels[:size] if labelled else None, scores[:size] if scored else None
+    return Trials(block.file, enrol_names.names, test_names.names, enrol[:size], test[:size], *optional, lines)
+
+
+def _extended(array: NDArray[Any], size: int, values: NDArray[Any]) -> NDArray[Any]:
+    """Put values after the first `size`. Spare room is never touched, so it takes no memory."""
+    if size + len(values) > len(array):
+        array, full = np.empty(3 * size + len(values), array.dtype), array
+        array[:size] = full[:size]
+    array[size : size + len(values)] = values
+    return array
 
 
 def _has_label_first(block: Columns) -> bool:
-    first, last = set(block.fields[0]), set(block.fields[2])
-    if first <= _DIGITS and last <= _DIGITS:
+    first, last = block.words(0), set(block.words(2))
+    if _DIGITS.issuperset(first) and _DIGITS.issuperset(last):
         raise block.error(0, "both the first and the last column could be the label; write target and nontarget")
-    return block.fields[0][0].lower() in LABELS and not all(word.lower() in LABELS for word in last)
+    return first[0].lower() in LABELS and not all(word.lower() in LABELS for word in last)
 
 
-def _small_blocks(file: str) -> Iterator[tuple[int, str]]:
-    """`read_blocks` in pieces whose words stay in the cache."""
-    for first, block in read_blocks(file):
-        start = 0
-        while start < len(block):
-            end = block.find("\n", start + _PIECE_CHARACTERS) + 1 or len(block)
-            yield first, block[start:end]
-            first, start = first + block.count("\n", start, end), end
-
-
-def _split_evenly(text: str, lines: int, width: int) -> list[list[str]] | None:
-    """The columns, if every line has `width` fields (0: as many as the first). Text never has the NUL that we add."""
-    words = split_blanks(text.replace("\n", " \0 "))
-    width = width or words.index("\0")
-    if not width or len(words) != (width + 1) * lines or words[width :: width + 1].count("\0") != lines:
-        return None
-    return [words[column :: width + 1] for column in range(width)]
-
-
-def _numbering() -> dict[str, int]:
-    """Gives each new name the next index."""
-    return defaultdict(count().__next__)
-
-
-def _indices(numbering: dict[str, int], names: list[str]) -> NDArray[np.int32]:
-    return np.fromiter(map(numbering.__getitem__, names), np.int32, len(names))
-
-
-def _real_or_nan(word: str) -> float:
-    try:
-        return float(word)
-    except ValueError:
-        return np.nan
+def _joined(text: Fields, fields: Indices) -> bytes:
+    """Some fields in ascending order, each with the blank that follows it."""
+    starts = text.starts[fields]
+    edges = np.column_stack([starts, starts + text.lengths[fields] + 1]).ravel()
+    inside = np.repeat(np.tile([False, True], len(fields)), np.diff(edges, prepend=0))
+    return text.codes[: len(inside)][inside].tobytes()

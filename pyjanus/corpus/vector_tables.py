@@ -26,7 +26,7 @@ MAX_VALUE = 1e39
 """Just above the range of floats: squares of larger values could overflow."""
 
 _MAX_ENTRY_BYTES = kaldi_tables.MAX_KEY_BYTES + 32 + 8 * MAX_DIM
-_USUAL_SCP_LINE = re.compile(r"^([^\s#;]\S*+) ([^\s|:]++):([0-9]{1,18}+)$", re.MULTILINE | re.ASCII)
+_USUAL_SCP = re.compile(r"(?:[^\0- #;:][^\0- :]*+ [^\0- |:]++:[0-9]{1,18}+\n)*+")
 
 Vectors: TypeAlias = Annotated[str | os.PathLike[str] | Mapping[str, ArrayLike], FromText(str, "vectors")]
 """An ark, scp or npz file, with or without Kaldi's prefix. From Python, also a mapping from keys to vectors."""
@@ -244,15 +244,16 @@ def _scp_entries(file: str) -> Iterator[tuple[Sequence[int], list[str], Sequence
     """Yield the line numbers, keys, archives and offsets of some entries at a time."""
     for first, block in read_blocks(file):
         numbers: Sequence[int] = range(first, first + block.count("\n"))
-        entries = _USUAL_SCP_LINE.findall(block)
-        if len(entries) < len(numbers):
+        if _USUAL_SCP.fullmatch(block):
+            fields = split_blanks(block.replace(":", " "))
+        else:
             lines = {number: line.strip(BLANKS) for number, line in enumerate(block.split("\n"), first)}
             numbers = [number for number, line in lines.items() if line and not line.startswith(kaldi_tables.COMMENTS)]
-            entries = [_parse_scp_line(lines[number], f"{file}:{number}") for number in numbers]
-        for start in range(0, len(entries), BLOCK_ROWS):
+            fields = [field for number in numbers for field in _parse_scp_line(lines[number], f"{file}:{number}")]
+        keys, archives, offsets = fields[::3], fields[1::3], np.fromiter(map(int, fields[2::3]), np.int64)
+        for start in range(0, len(keys), BLOCK_ROWS):
             rows = slice(start, start + BLOCK_ROWS)
-            keys, archives, offsets = zip(*entries[rows], strict=True)
-            yield numbers[rows], list(keys), archives, np.fromiter(map(int, offsets), np.int64, len(keys))
+            yield numbers[rows], keys[rows], archives[rows], offsets[rows]
 
 
 def _parse_scp_line(line: str, place: str) -> tuple[str, str, str]:

@@ -1,11 +1,13 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pyjanus import JanusError
-from pyjanus.corpus.speaker_lists import read_num_utts, read_spk2utt, read_trials, read_utt2spk
+from pyjanus.corpus.speaker_lists import read_num_utts, read_scores, read_spk2utt, read_trials, read_utt2spk
+from pyjanus.files import text as text_files
 
 names = st.text("aü$[{\"'#\xa0", min_size=1, max_size=4).filter(lambda name: name[0] != "#")
 layouts = st.sampled_from(["{0} {1}", "{0}\t{1}  {3} ", " {2} {0} {1}", "{0} {1} {2}"])
@@ -30,6 +32,23 @@ def test_line_numbers_and_numeric_keys_in_a_long_file():
     Path("trials").write_text(text + "a b\n")
     with pytest.raises(JanusError, match="trials:90001: expected 3 fields"):
         read_trials("trials")
+
+
+@pytest.mark.parametrize("length", [1, 6, 30, 62, 90])
+def test_names_keep_their_numbers_however_they_come_and_go(length, monkeypatch):
+    monkeypatch.setattr(text_files, "BLOCK_CHARACTERS", 20 * length + 200)
+    random = np.random.default_rng(length)
+    # Few names that repeat, then a sorted stretch, then all of them, with longer ones among them.
+    numbers = np.concatenate([random.integers(5, size=300), np.arange(120), random.integers(130, size=2000)])
+    rows = [("e" * length + str(n), f"{n % 7}" + "ü" * (n // 10), n / 8, n % 3 == 0) for n in numbers.tolist()]
+    lines = [f"{enrol} {test} {score} {'TGT' if same else 'imp'}\n" for enrol, test, score, same in rows]
+    Path("scores").write_text("".join(lines), "utf-8")
+    trials = read_scores("scores")
+    assert trials.enrol_names == list(dict.fromkeys(row[0] for row in rows))
+    assert [(*trials.pair(n).split(), trials.scores[n], trials.labels[n]) for n in range(len(trials))] == rows
+    Path("scores").write_text("".join([*lines, lines[0], "a b 1 maybe\n"]), "utf-8")
+    with pytest.raises(JanusError, match='^scores:2422: "maybe" is not a label'):
+        read_scores("scores")
 
 
 def test_speakers_and_counts():

@@ -50,6 +50,13 @@ def test_an_scp_may_mix_archives_kinds_and_order():
     assert_reads("v.scp", {line.split()[0]: known[line.split()[0]] for line in lines})
 
 
+@pytest.mark.parametrize(("key", "archive"), [("a:1", "v.ark"), ("a", "v:2.ark"), ("a", "v 2.ark")])
+def test_colons_and_blanks_in_an_scp(key, archive):
+    table = {key: np.ones(3), "b": np.zeros(3)}
+    write_ark(f"ark,scp:{archive},v.scp", table.items())
+    assert_reads("v.scp", table)
+
+
 def test_a_shuffled_scp_and_an_empty_one():
     table = table_of(50)
     write_ark("ark,scp:v.ark,v.scp", table.items())
