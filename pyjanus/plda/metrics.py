@@ -8,7 +8,7 @@ import numpy as np
 from pyjanus.lda.statistics import Floats
 from pyjanus.objects.errors import JanusError, log
 
-BLOCK = 1 << 16
+BLOCK = 1 << 14
 
 
 class Costs(NamedTuple):
@@ -59,7 +59,9 @@ def actual_cost(targets: Floats, nontargets: Floats, costs: Costs) -> float:
 
 
 def cllr(targets: Floats, nontargets: Floats) -> float:
-    return float(np.logaddexp(0, -targets).mean() + np.logaddexp(0, nontargets).mean()) / (2 * math.log(2))
+    misses = sum(_softplus(-block).sum() for block in _blocks(targets)) / len(targets)
+    false_alarms = sum(_softplus(block).sum() for block in _blocks(nontargets)) / len(nontargets)
+    return float(misses + false_alarms) / (2 * math.log(2))
 
 
 def minimum_cllr(misses: Floats, false_alarms: Floats) -> float:
@@ -89,10 +91,10 @@ def logistic_calibration(targets: Floats, nontargets: Floats, p_target: float) -
     def derivatives(line: Floats) -> tuple[float, Floats, Floats]:
         loss, gradient, hessian = 0.0, np.zeros(2), np.zeros((2, 2))
         for scores, prior, label in classes:
-            for start in range(0, len(scores), BLOCK):
-                x, weight = (scores[start : start + BLOCK] - centre) / spread, prior / len(scores)
+            for block in _blocks(scores):
+                x, weight = (block - centre) / spread, prior / len(scores)
                 odds = line[0] * x + line[1]
-                softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.abs(odds)))
+                softplus = _softplus(odds)
                 posterior = np.exp(odds - softplus)
                 slope, bend = posterior - label, posterior * (1 - posterior)
                 loss += weight * float((softplus - label * odds).sum())
@@ -113,3 +115,12 @@ def logistic_calibration(targets: Floats, nontargets: Floats, p_target: float) -
         line, (loss, gradient, hessian) = line - step, tried
     scale = line[0] / spread
     return float(scale), float(line[1] - prior_odds - scale * centre)
+
+
+def _blocks(scores: Floats) -> list[Floats]:
+    return [scores[start : start + BLOCK] for start in range(0, len(scores), BLOCK)]
+
+
+def _softplus(values: Floats) -> Floats:
+    """log(1 + exp(x)), faster than `np.logaddexp` has it."""
+    return np.maximum(values, 0) + np.log1p(np.exp(-np.abs(values)))

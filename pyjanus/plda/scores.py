@@ -24,6 +24,8 @@ DET_TICKS = (0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)
 class Scores(JanusObject):
     """Scored trials with their labels. Error rates are fractions; tied scores are decided together."""
 
+    _sorted: tuple[Floats, Floats] | None
+
     def __init__(self, scores: FilePath | None = None, trials: FilePath | None = None) -> None:
         """
         scores: a file for read
@@ -136,7 +138,12 @@ class Scores(JanusObject):
         """
         if len(line) != 2 or not all(map(math.isfinite, line)):
             raise JanusError("expected a finite scale and offset, as calibration returns them")
-        self._take(self.scores * line[0] + line[1], self.labels, self._trials)
+        self._sorted = None  # makes room for the new scores
+        with np.errstate(over="ignore"):
+            scores = self.scores * line[0] + line[1]
+        if not np.isfinite(scores).all():
+            raise JanusError(f"a scale of {line[0]:g} and an offset of {line[1]:g} would make a score infinite")
+        self._take(scores, self.labels, self._trials)
 
     @command
     def det(self, file: FilePath | None = None, *, with_: "tuple[Scores, ...]" = ()) -> None:
@@ -186,7 +193,7 @@ class Scores(JanusObject):
         scores.flags.writeable = False
         self._scores, self._labels = scores, labels
         self._trials = None if trials is None else replace(trials, scores=None)
-        self._sorted: tuple[Floats, Floats] | None = None
+        self._sorted = None
 
     def _by_label(self) -> tuple[Floats, Floats]:
         """The targets' scores and the others', each sorted."""

@@ -71,6 +71,13 @@ def test_separable_scores_get_a_finite_calibration(caplog):
     assert 0 < scale < 2 and offset == pytest.approx(0) and "softened" in caplog.text
 
 
+def test_a_calibration_that_overflows_leaves_the_scores():
+    scores = Scores.from_arrays([-20, 1, 30], [0, 1, 1])
+    with pytest.raises(JanusError, match="would make a score infinite"):
+        scores.calibrate((1e308, 0))
+    assert (scores.scores.tolist(), scores.eer()) == ([-20, 1, 30], 0)
+
+
 def test_files_are_matched_by_name_calibrated_and_plotted(janus):
     Path("scores").write_text("a x 2\na y -1\nb x 0.5\nb y 0\nc x 9\n")
     Path("trials").write_text("1 b y\n0 a y\n1 a x\n0 b x\n")
