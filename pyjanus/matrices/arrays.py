@@ -178,6 +178,9 @@ class ArrayObject(JanusObject, NDArrayOperatorsMixin):
         except FloatingPointError:
             raise JanusError(f"a value is too large for a {type(self).__name__}") from None
 
+    def _element(self, value: float) -> Any:
+        return value if abs(value) < 1e38 else self._fitted(value, 0)
+
     def _copy(self, source: ArrayLike) -> None:
         self.assign(source)
         self.count = source.count if isinstance(source, ArrayObject) else 0.0

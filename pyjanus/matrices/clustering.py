@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
 
-BLOCK_DISTANCES = 1 << 18
+BLOCK_VALUES = 1 << 15
 COLD = 0.05
 """Below this temperature the second nearest centre gets a weight under 1e-8."""
 
@@ -30,30 +30,37 @@ def neural_gas(
 ) -> tuple[Vectors, NDArray[np.float64], float]:
     """One iteration for each temperature. Returns the centres, their shares of the samples, and the distortion."""
     origin = samples.mean(axis=0, dtype=np.float64).astype(np.float32)
-    samples, centres = samples - origin, start - origin
+    centres = start - origin
     for temperature in temperatures:
         sums, masses = np.zeros(centres.shape), np.zeros(len(centres))
-        for block, distances in _distances(samples, centres):
+        for block, distances in _distances(samples, origin, centres):
             weights = np.zeros_like(distances)
             if temperature < COLD:
                 weights[np.arange(len(block)), distances.argmin(axis=1)] = 1
             else:
                 np.put_along_axis(weights, distances.argsort(axis=1), np.exp(-np.arange(len(centres)) / temperature), 1)
             sums += weights.T @ block
-            masses += weights.sum(axis=0)
+            masses += np.ones(len(block), np.float32) @ weights
         pulled = masses > 1e-20
         centres[pulled] = sums[pulled] / masses[pulled, None]
     members, distortion = np.zeros(len(centres)), 0.0
-    for block, distances in _distances(samples, centres):
+    for block, distances in _distances(samples, origin, centres):
         nearest = distances.argmin(axis=1)
         members += np.bincount(nearest, minlength=len(centres))
-        distortion += float(np.square(block - centres[nearest]).sum(dtype=np.float64))
+        block -= centres.take(nearest, axis=0)
+        distortion += float(np.vecdot(block, block).sum(dtype=np.float64))
     return centres + origin, members / len(samples), distortion / len(samples)
 
 
-def _distances(samples: Vectors, centres: Vectors) -> Iterator[tuple[Vectors, Vectors]]:
-    """Blocks of samples with their squared distances to the centres, less each sample's own squared length."""
-    step = max(1, BLOCK_DISTANCES // len(centres))
+def _distances(samples: Vectors, origin: Vectors, centres: Vectors) -> Iterator[tuple[Vectors, Vectors]]:
+    """Blocks of samples about the origin, with their squared distances to the centres less their own squared length."""
+    step = min(len(samples), max(256, BLOCK_VALUES // max(centres.shape)))
+    # numpy is several times slower at repeating a short row than at taking a whole block of them.
+    origins, lengths = np.tile(origin, (step, 1)), np.tile(np.square(centres).sum(axis=1), (step, 1))
+    doubled = np.ascontiguousarray(-2 * centres.T)
     for first in range(0, len(samples), step):
         block = samples[first : first + step]
-        yield block, np.square(centres).sum(axis=1) - 2 * (block @ centres.T)
+        block = block - origins[: len(block)]
+        distances = block @ doubled
+        distances += lengths[: len(block)]
+        yield block, distances

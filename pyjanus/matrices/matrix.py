@@ -78,7 +78,7 @@ class Matrix(ArrayObject):
     @command
     def set(self, i: int, j: int, value: float) -> None:
         """Set the element in row i and column j."""
-        self.array[self._position(i, j)] = value if abs(value) < 1e38 else self._fitted(value, 0)
+        self.array[self._position(i, j)] = self._element(value)
 
     @command("copy", ":=", "FMatrix", "DMatrix")
     def copy(self, source: MatrixLike) -> None:

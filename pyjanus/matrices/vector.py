@@ -41,7 +41,7 @@ class Vector(ArrayObject):
     @command
     def set(self, i: int, value: float) -> None:
         """Set one element."""
-        self.array[check_index(i, self.n, "element")] = self._fitted(value, 0)
+        self.array[check_index(i, self.n, "element")] = self._element(value)
 
     @command("copy", ":=")
     def copy(self, source: VectorLike) -> None:
@@ -96,6 +96,9 @@ class SVector(Vector):
     """A vector of 16-bit samples."""
 
     dtype = np.int16
+
+    def _element(self, value: float) -> Any:
+        return round(value) if abs(value) <= 32767 else self._fitted(value, 0)
 
     def _fitted(self, values: ArrayLike, ndim: int) -> NDArray[Any]:
         rounded = np.rint(as_array(values, ndim))

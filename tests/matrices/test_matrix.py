@@ -108,7 +108,16 @@ def test_decompositions_multiply_back():
     np.testing.assert_allclose(diagonal, singular**2)
 
 
-def test_k_means_matches_scikit_learn():
+def test_a_vectors_elements_are_rounded_or_refused(janus):
+    assert janus.eval("[SVector s 3] set 0 1.6; s set 1 -32768; s set 2 -2.5; s") == "2 -32768 -2"
+    for script, message in (("s set 0 32767.6", "-32768 to 32767"), ("[FVector f 1] set 0 1e39", "too large")):
+        with pytest.raises(JanusError, match=message):
+            janus.eval(script)
+
+
+@pytest.mark.parametrize("block_values", [1, 1 << 15])
+def test_k_means_matches_scikit_learn(block_values, monkeypatch):
+    monkeypatch.setattr("pyjanus.matrices.clustering.BLOCK_VALUES", block_values)
     samples = np.random.default_rng(0).normal(size=(500, 4)).astype(np.float32)
     centres, shares = FMatrix(samples[:5]), FVector()
     distortion = centres.neural_gas(samples, max_iter=6, counts=shares)
