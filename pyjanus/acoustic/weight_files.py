@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import BinaryReader, pack_floats, pack_string, read_binary
+from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import FilePath
 
 Floats = NDArray[np.float32]
@@ -37,6 +38,7 @@ def write_codebooks(file: FilePath, codebooks: Sequence[CodebookWeights]) -> Non
     with atomic_write(file) as stream:
         stream.write(struct.pack(">i", len(codebooks)))
         for name, means, precisions in codebooks:
+            _check_codebook(file, name, means, precisions)  # or a file that cannot be loaded would replace a good one
             log_variances = -np.log(precisions, dtype=np.float64).sum(axis=1, keepdims=True)
             stream.write(pack_string(name, file) + struct.pack(">iii", *means.shape, _DIAGONAL))
             stream.write(np.concatenate([means, precisions, log_variances], axis=1, dtype=">f4").data)
@@ -79,9 +81,13 @@ def _read_codebook(reader: BinaryReader) -> CodebookWeights:
         diagonal = not extra or (values[:, dim + 1].view(np.int32) == _DIAGONAL).all()
     if not diagonal:
         raise reader.error(f"codebook {name} is not DIAGONAL, the only covariance type that is built")
-    if not (np.isfinite(means).all() and 0 < precisions.min() <= precisions.max() < np.inf):
-        raise reader.error(f"codebook {name} has a NaN, an infinite value or a variance that is not positive")
+    _check_codebook(reader.file, name, means, precisions)
     return CodebookWeights(name, means, precisions)
+
+
+def _check_codebook(file: FilePath, name: str, means: Floats, precisions: Floats) -> None:
+    if not (np.isfinite(means).all() and 0 < precisions.min() <= precisions.max() < np.inf):
+        raise JanusError(f"{file}: codebook {name} has a NaN, an infinite value or a variance that is not positive")
 
 
 def _read_distribution(reader: BinaryReader) -> DistribWeights:

@@ -264,6 +264,16 @@ def test_weights_load_back_exactly_and_bad_files_change_nothing():
     assert (parameters(loaded) == parameters(saved)).all()
 
 
+def test_weights_that_could_not_be_loaded_do_not_replace_a_file():
+    task = toy_task()
+    task.cbs.save("cbs")
+    saved = Path("cbs").read_bytes()
+    task.cbs["B-e"].mat.set(0, 0, np.inf)
+    with pytest.raises(JanusError, match="^cbs: codebook B-e has a NaN, an infinite value"):
+        task.cbs.save("cbs")
+    assert Path("cbs").read_bytes() == saved
+
+
 def test_splitting_keeps_each_mixtures_mean_and_follows_the_counts():
     task = toy_task()
     other = pyjanus.DistribSet(task.cbs)
