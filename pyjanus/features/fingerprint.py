@@ -6,7 +6,7 @@ import inspect
 import sys
 import weakref
 from collections.abc import Iterator, Mapping
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,8 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.script_state import ScriptState, is_script
 from pyjanus.matrices.arrays import ArrayObject
 
-_OPAQUE_PACKAGES = sys.stdlib_module_names - {"argparse", "types"} | {"pyjanus"}
+_LIBRARIES = sys.stdlib_module_names | {"pyjanus"}
+_OPAQUE_PACKAGES = _LIBRARIES - {"argparse", "types"}
 """Their objects, such as loggers and open files, are not settings; a Namespace is."""
 
 
@@ -114,7 +115,7 @@ def _parts(value: Any) -> Iterator[Any]:
         code, names = _code_facts(value.__code__)
         yield from (code, value.__defaults__, value.__kwdefaults__)
         yield from (cell.cell_contents for cell in value.__closure__ or ())
-        yield from _named_globals(value.__globals__, names)
+        yield from _named_in(value.__globals__, names)
     elif hasattr(value, "__fspath__"):
         yield value.__fspath__()
     elif inspect.ismodule(value) or isinstance(value, type) or inspect.isroutine(value):
@@ -125,15 +126,26 @@ def _parts(value: Any) -> Iterator[Any]:
             yield from (getattr(value, "__dict__", None), type(value).__call__ if callable(value) else None)
 
 
-def _named_globals(namespace: Mapping[str, Any], names: tuple[str, ...]) -> Iterator[Any]:
+def _named_in(namespace: Mapping[str, Any], names: tuple[str, ...], inside: tuple[int, ...] = ()) -> Iterator[Any]:
+    """Code lists the names of globals and of attributes alike, so those that it has also lead to `config.GAIN`."""
     for name in names:
         value = namespace.get(name)
-        from_library = inspect.isfunction(value) and _is_library(value.__code__.co_filename, value.__module__)
-        yield name if from_library else value
+        if isinstance(value, (FunctionType, ModuleType, type)) and _is_library(value):
+            yield name
+        elif isinstance(value, (ModuleType, type)) and id(value) not in inside:
+            yield from _named_in(vars(value), names, (*inside, id(value)))
+        else:
+            yield value
 
 
-def _is_library(file: str, module: str | None) -> bool:
-    return "site-packages" in file or (module or "").startswith("pyjanus.")
+def _is_library(value: FunctionType | ModuleType | type) -> bool:
+    module = value.__name__ if isinstance(value, ModuleType) else value.__module__ or ""
+    file = value.__code__.co_filename if isinstance(value, FunctionType) else _file_of(module)
+    return module.partition(".")[0] in _LIBRARIES or "site-packages" in file or "dist-packages" in file
+
+
+def _file_of(module: str) -> str:
+    return getattr(sys.modules.get(module), "__file__", None) or ""
 
 
 @functools.lru_cache(maxsize=256)

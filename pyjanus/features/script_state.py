@@ -9,13 +9,15 @@ from pyjanus.objects.marks import Body
 
 _DECLARED = re.compile(r"\b(?:global|variable|upvar)[ \t]+([^;\n\]}]+)")
 _QUALIFIED = re.compile(r"\w*(?:::\w+)+(?:\(\w+\))?")
-_COMMAND = re.compile(r"(?:^|[\[;{])[ \t]*([A-Za-z_:][\w:]*)", re.MULTILINE)
+_COMMAND = re.compile(r"(?:^|[\[;{])[ \t]*([A-Za-z_:][\w:.-]*)", re.MULTILINE)
 _BODY = Body("featureStoreProbe", "fes", "arg", "questions", collects="answers")
 _PROBE = """
 foreach question $questions {
     lassign $question key name
     if {[string match proc:* $key]} {
-        if {[llength [info procs $name]]} { lappend answers [list $key [info body $name]] }
+        if {![llength [info procs $name]]} continue
+        set parameters [lmap each [info args $name] { info default $name $each value; list $each $value }]
+        lappend answers [list $key "# [list $parameters]\\n[info body $name]"]
     } elseif {[array exists $name]} {
         lappend answers [list $key [lsort -stride 2 [array get $name]]]
     } elseif {[info exists $name]} {
@@ -38,19 +40,21 @@ class ScriptState:
         """Words that need no asking again. Most descriptions name only built-in commands, and so cost nothing."""
 
     def of(self, script: Any) -> list[tuple[str, str]]:
-        state, texts, asked = [("text", script.text)], [script.text], set(self.not_procs)
-        while questions := {key: key.partition(":")[2] for text in texts for key in _named(text) if key not in asked}:
+        state, texts, asked = [("text", script.text)], [(script.text, "")], set(self.not_procs)
+        while questions := {key: key.partition(":")[2] for each in texts for key in _named(*each) if key not in asked}:
             self._probe = self._probe or type(script)(_PROBE, _BODY)
             answers = self._probe(self._owner, questions)
             asked.update(questions)
             self.not_procs.update(key for key in questions if key.startswith("proc:") and key not in answers)
             state += answers.items()
-            texts = [body for key, body in answers.items() if key.startswith("proc:")]
+            texts = [(text, key[5:].rpartition("::")[0]) for key, text in answers.items() if key.startswith("proc:")]
         return state
 
 
 @functools.lru_cache(maxsize=256)
-def _named(text: str) -> list[str]:
+def _named(text: str, namespace: str) -> list[str]:
+    """What the names in a text may stand for, when it runs in a namespace; the global one is ""."""
     variables = [name for names in _DECLARED.findall(text) for name in re.findall(r"[\w:]+", names)]
     found = {"variable": variables + _QUALIFIED.findall(text), "proc": _COMMAND.findall(text)}
-    return sorted({f"{kind}:::{name.lstrip(':')}" for kind, names in found.items() for name in names})
+    homes = {"", namespace}
+    return sorted({f"{kind}:{home}::{name.lstrip(':')}" for kind in found for name in found[kind] for home in homes})

@@ -1,6 +1,7 @@
 import os
 import pickle
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -78,6 +79,21 @@ def test_a_change_never_gives_stale_features(stored, change):
     assert (stored["store"].hit_n, stored["store"].item_n) == (1, 1)
 
 
+@pytest.mark.parametrize(
+    ("setting", "use"),
+    [
+        ("proc gain {{value %d}} { return $value }", "gain"),
+        ("proc get-gain.v2 {} { return %d }", "get-gain.v2"),
+        ("namespace eval own { variable gain %d; proc get {} { variable gain; return $gain } }", "own::get"),
+        ("namespace eval own { proc gain {} { return %d }; proc get {} { gain } }", "own::get"),
+    ],
+)
+def test_procs_of_every_kind_are_watched(stored, setting, use):
+    stored.eval(f"fs setDesc {{$fes lin P GAIN [{use}] 0}}")
+    assert [stored.eval(f"{setting % gain}; store eval {{{{utt a}}}}; fs:P") for gain in (1, 1, 2)] == ["2", "2", "4"]
+    assert stored["store"].hit_n == 1
+
+
 def test_matrices_outside_the_set_are_watched(stored):
     stored.eval("FMatrix m {{1}}; fs setDesc {$fes matmul P GAIN m}")
     results = [
@@ -139,6 +155,19 @@ def test_python_descriptions_are_known_by_their_code_and_data():
     assert value(make(gain)) == 3
     assert value(lambda fs, arg: fs.__setitem__("P", [[4]])) == 4
     assert value(lambda fs, arg: fs.__setitem__("P", [[5]])) == 5
+
+
+def test_settings_in_the_users_modules_and_classes_are_watched():
+    config = ModuleType("config")
+    config.config, config.gain, config.Front = config, 1, type("Front", (), {"bias": 0})
+    source = "lambda fs, arg: fs.__setitem__('P', np.full((1, 1), config.gain + config.Front.bias))"
+    fs = FeatureSet()
+    fs.set_desc(eval(source, {"config": config, "np": np}))
+    store, values = FeatureStore(fs, "P", "cache"), []
+    for config.gain, config.Front.bias in ((1, 0), (1, 0), (2, 0), (2, 5)):
+        store.eval({})
+        values.append(fs.frames("P").item())
+    assert values == [1, 1, 2, 7] and store.hit_n == 1
 
 
 def test_a_foreign_rate_is_not_stored(stored, record_wav):
