@@ -9,9 +9,8 @@ from typing import Any
 from pyjanus.corpus.labels import SEGMENTS, LabelFormat, format_by_name, label_frames, read_frame_labels
 from pyjanus.corpus.problems import Problems
 from pyjanus.corpus.segments import Segment, read_segments, utterance_keys
-from pyjanus.corpus.sources import AUDIO_SUFFIXES, Utterance, walk
+from pyjanus.corpus.sources import AUDIO_SUFFIXES, Utterance, unpacked_name, walk
 from pyjanus.corpus.spelling import Lexicon
-from pyjanus.files.compression import is_compressed
 from pyjanus.objects.errors import JanusError, explain
 from pyjanus.objects.marks import FilePath
 
@@ -105,7 +104,7 @@ class CorpusLabels:
     def _list_files(self) -> None:
         for parent, names in walk(Path(self.place)):
             for name in names:
-                plain = os.path.splitext(name)[0] if is_compressed(name) else name
+                plain = unpacked_name(name)
                 stem, suffix = os.path.splitext(plain)
                 if suffix.lower() not in AUDIO_SUFFIXES:
                     for key in {plain, stem, parent + plain, parent + stem}:
@@ -118,7 +117,7 @@ class CorpusLabels:
         files = self._files[name]
         wanted = (os.path.basename(name) + _USUAL_SUFFIXES[self.format or "janus"]).lower()
         for choices in (
-            [file for file in files if os.path.basename(file).lower().removesuffix(".gz") == wanted],
+            [file for file in files if unpacked_name(os.path.basename(file)).lower() == wanted],
             [file for file in files if (known := format_by_name(file)) and self.format in (None, known)],
             [file for file in files if not file.lower().endswith(".txt")],
         ):

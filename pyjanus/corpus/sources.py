@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyjanus.corpus.problems import Problems
+from pyjanus.files.compression import SUFFIXES, is_compressed
 from pyjanus.files.text import read_lines
 from pyjanus.objects.errors import JanusError, explain, log, quoted
 from pyjanus.objects.marks import FilePath
@@ -81,12 +82,16 @@ def walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
         visited.add(real)
 
 
+def unpacked_name(name: str) -> str:
+    return os.path.splitext(name)[0] if is_compressed(name) else name
+
+
 def _raise(error: OSError) -> None:
     raise error
 
 
 def _table_file(folder: Path, name: str) -> Path | None:
-    return next((file for file in (folder / name, folder / f"{name}.gz") if file.is_file()), None)
+    return next((file for suffix in ("", *SUFFIXES) if (file := folder / (name + suffix)).is_file()), None)
 
 
 def _table(folder: Path, name: str) -> dict[str, tuple[int, str]]:
@@ -160,7 +165,7 @@ def _folder_utterances(folder: Path, transcripts: FilePath | None, problems: Pro
         for name in names:
             stem, suffix = os.path.splitext(name)
             files.setdefault(parent + stem, {})[suffix.lower()] = os.path.join(folder, parent + name)
-            if _LISTS.fullmatch(name.removesuffix(".gz")):
+            if _LISTS.fullmatch(unpacked_name(name)):
                 lists.append(folder / parent / name)
     audio = {
         stem: next(found[suffix] for suffix in AUDIO_SUFFIXES if suffix in found)

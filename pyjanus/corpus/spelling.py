@@ -4,9 +4,11 @@ import re
 import unicodedata
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Iterator
 
 from pyjanus.corpus.workspace import PAD, SILENCE, SILENT_WORDS
 from pyjanus.files.text import read_lines
+from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.objects.errors import JanusError, log
 from pyjanus.objects.lists import split_blanks, split_list
 from pyjanus.objects.marks import FilePath
@@ -21,6 +23,7 @@ _STRESS = re.compile(r"(?<=[^\W\d])[012]\Z")
 _TONE = re.compile(r"[^\W\d][3-9]\Z")
 _WORD_POSITION = re.compile(r"_[BIES]\Z")
 _PROBABILITY = re.compile(r"\d+\.\d+(?:e-?\d+)?")
+_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
 _EVENT = re.compile(r"\[.*\]|<.*>|\+.*\+|\{.*\}")
 _SPOKEN_SIGNS = "#%&@"
 _APOSTROPHES = str.maketrans("\u2019\u2018\u02bc", "'''")
@@ -77,15 +80,11 @@ class Lexicon(Spelling):
         super().__init__()
         self._spelled: defaultdict[str, list[str]] = defaultdict(list)
         symbols: set[str] = set()
-        # Not a bare ; or #, with which CMUdict starts some words.
-        for number, line in read_lines(file, comments=(";;", "; ", "##", "# ")):
-            try:
-                word, *phones = _fields(line)
-            except JanusError as error:
-                raise JanusError(f"{file}:{number}: {error}") from None
-            if phones:
-                self._spelled[_VARIANT.sub("", word) if word[-1] == ")" else word].append(" ".join(phones))
-                symbols.update(phones)
+        for word, phones in _entries(file):
+            # A transcript may ask for READ(PAST) by name; a number means nothing outside the file.
+            for name in {_VARIANT.sub("", word), base_spelling(word)} if word[-1] == ")" else (word,):
+                self._spelled[name].append(" ".join(phones))
+            symbols.update(phones)
         if not symbols:
             raise JanusError(f"{file}: not a lexicon: no line has a word and then its phones")
         for word in SILENT_WORDS:
@@ -123,8 +122,26 @@ class Lexicon(Spelling):
         return SCHWA if symbol == PAD else symbol if self._keep_stress else _STRESS.sub("", symbol)
 
 
+def _entries(file: FilePath) -> Iterator[tuple[str, list[str]]]:
+    """Each word that has phones, in capitals, with those phones."""
+    # Not a bare ; or #, with which CMUdict starts some words.
+    lines = list(read_lines(file, comments=(";;", "; ", "##", "# ")))
+    # Kaldi writes a probability of 1 without a point, but 1 is a phone in SAMPA: only a whole column tells.
+    weighted = all(_NUMBER.fullmatch(field) for _, line in lines for field in split_blanks(line)[1:2])
+    for number, line in lines:
+        try:
+            word, *phones = _fields(line)
+        except JanusError as error:
+            raise JanusError(f"{file}:{number}: {error}") from None
+        del phones[:weighted]
+        while phones and phones[0][0].isdigit() and _PROBABILITY.fullmatch(phones[0]):
+            del phones[0]
+        if phones:
+            yield word, phones
+
+
 def _fields(line: str) -> list[str]:
-    """A line's word in capitals, then its phones."""
+    """A line's word in capitals, then its other fields."""
     word, *phones = split_blanks(line)
     if (line[-1] == "}" and "{" in line) or (word[0] == "{" and word[-1] == "}" and not word[1:2].isalpha()):
         # A Janus dictionary, whose phones may have tags.
@@ -132,8 +149,6 @@ def _fields(line: str) -> list[str]:
         phones = [phone for text in rest for tagged in split_list(text) for phone in split_list(tagged)[:1]]
     if "#" in phones:
         phones = phones[: phones.index("#")]
-    while phones and phones[0][0].isdigit() and _PROBABILITY.fullmatch(phones[0]):
-        del phones[0]
     if not word:
         raise JanusError("the word is empty")
     return [_capitals(word), *phones]

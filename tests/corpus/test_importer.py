@@ -1,3 +1,4 @@
+import bz2
 import os
 from pathlib import Path
 
@@ -133,6 +134,17 @@ def test_segments_are_cut_and_resampled(segmented, janus):
     assert np.array_equal(cut, source[16000:])
     assert pitch("b1") == 440
     assert evaluate_all(janus) == [49, 99, 49]
+
+
+def test_tables_and_labels_may_be_compressed(segmented):
+    for key in ("a1", "a2", "b1"):
+        put(f"labels/{key}", "0 SIL-b\n")
+        put(f"labels/{key}.wrd", "0 8000 yes\n")
+    for file in [*Path("data/train").iterdir(), Path("labels/a1")]:
+        Path(f"{file}.bz2").write_bytes(bz2.compress(file.read_bytes()))
+        file.unlink()
+    assert import_corpus("data/train", "lexicon", "ws", labels="labels").labelled_frames == 3
+    assert records("speaker") == {"a1": "a", "a2": "a", "b1": "b"}
 
 
 def test_paths_in_wav_scp_start_from_the_recipes_folder(segmented, monkeypatch):

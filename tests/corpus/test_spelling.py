@@ -38,6 +38,8 @@ def test_transcripts_are_fitted_to_the_lexicon(transcript, words):
         ";;; CMUdict\nTHE  DH AH0\nTHE(1)  DH AH1\nTHE(2)  DH IY0\n{BRACE  B\n}BRACE  B\n",
         "\ufeffthe\tDH AH0 # a note\r\n\r\nthe(2)\tDH IY0  ",
         "the 1.0 DH AH\nthe 0.25 DH IY\n",
+        "the 1 DH AH\nthe 2e-05 DH IY\n",
+        "the 0.99 0.04 1.25 1.0 DH AH\nthe DH IY\n",
         "{$} SIL\n{THE} {{DH WB} {AH WB}}\nTHE(2) {DH IY}\n",
     ],
 )
@@ -53,6 +55,7 @@ def test_stress_tones_and_phone_case():
     assert lexicon("a AH0", keep_stress=True).phones == {"AH0", "SIL"}
     assert lexicon("ma m a1\nda d a4").phones == {"m", "d", "a1", "a4", "SIL"}
     assert lexicon("x s S @ 2").pronunciations("X") == [("s", "S", "schwa", "2")]
+    assert lexicon("y 1 n\nn n 1").pronunciations("Y") == [("1", "n")]
 
 
 def test_phone_labels():
@@ -75,3 +78,9 @@ def test_any_text_gives_words_or_a_message(text, transcript):
     else:
         assert all(word and word == word.upper() for word in found.words(transcript))
         assert all(phone.split() == [phone] for phone in found.phones)
+
+
+def test_a_variant_may_have_any_suffix_that_a_dictionary_takes():
+    found = lexicon("READ {R IY D}\nREAD(PAST) {R EH D}\n")
+    assert found.pronunciations("READ") == [("R", "IY", "D"), ("R", "EH", "D")]
+    assert found.words("read read(past)") == ["READ", "READ(PAST)"]
