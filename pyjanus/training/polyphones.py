@@ -1,5 +1,6 @@
 """Statistics for each state of each phone in context, and the trees and phone sets that are found in them."""
 
+import gc
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -268,6 +269,7 @@ def _graft(
     for number, split in enumerate(splits):
         node, (no, yes) = tree[names[split.cluster]], names[len(leaves) + 2 * number :][:2]
         node.question, node.model, node.successors = questions[split.question].name, NONE, [no, yes, no]
+    gc.collect()  # a destroyed tree lingers in its reference cycles, and would count as a user
     for model in dict.fromkeys(stems[cluster] for cluster in sorted(divided)):
         codebook = distrib_set[model].codebook.name
         if not distrib_set.users_of(model):

@@ -76,6 +76,8 @@ class SampleSetClass(JanusObject):
             self.kept += len(chosen)
 
     def write(self) -> None:
+        if self.owner.in_memory:
+            raise JanusError("only the calling process of a parallel loop writes the dump files; flush after the loop")
         data = b"".join(map(pack_floats, self.buffer))
         if not self.started:
             with atomic_write(self._file) as stream:
@@ -115,7 +117,7 @@ class SampleSet(FrameClasses[SampleSetClass]):
         self._waiting_n = 0
         self._room = 0
         """No buffer can be full before this many frames have come, so they need not be sorted until then."""
-        self._in_memory = False
+        self.in_memory = False
 
     @command
     def add(self, name: str, *, file_name: FilePath | None = None, size: int = 5000, mod: int = 1) -> None:
@@ -165,11 +167,11 @@ class SampleSet(FrameClasses[SampleSetClass]):
 
     def hold_in_memory(self) -> None:
         """For a worker's copy: samples are thinned and written only by the set that they are added to."""
-        self._in_memory = True
+        self.in_memory = True
 
     def distribute(self) -> None:
         """Sort the waiting frames into the classes' buffers, and flush those that are full."""
-        if self._in_memory or not self._waiting:
+        if self.in_memory or not self._waiting:
             return
         rows, classes = (np.concatenate(column) for column in zip(*self._waiting, strict=True))
         self._waiting, self._waiting_n = [], 0

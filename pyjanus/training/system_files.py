@@ -143,7 +143,11 @@ def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
         stream.distrib_set.save(files / f"dss{number}-weights")
         streams.append((stream.weight, numbers[id(codebook_set)]))
     for name, each in described.items():
-        each.write(files / name)
+        mark, each.comment_char = each.comment_char, ";"  # the sets that load the files have the default
+        try:
+            each.write(files / name)
+        finally:
+            each.comment_char = mark
     feature_set = senone_set.feature_set
     for name, (attribute, _) in _STEPS.items():
         if isinstance(step := getattr(feature_set, attribute), Script):

@@ -102,6 +102,15 @@ def test_dump_files_are_those_of_the_sequential_loop(janus):
     assert dump("parallelForeach utt $utts -merge sms -jobs 2") == expected
 
 
+def test_a_body_cannot_write_dump_files(janus):
+    janus.eval(SETUP + "SampleSet sms fs MSC 16; sms add all; sms map [dss index SIL-m] -class all")
+    janus.eval("labels [lindex $utts 0]; sms accu p; sms flush; sms accu p; sms:all configure -count")
+    before = Path("all").read_bytes()
+    with pytest.raises(JanusError, match="flush after the loop"):
+        janus.eval("parallelForeach utt $utts -merge sms -jobs 1 { labels $utt; sms accu p; sms flush }")
+    assert Path("all").read_bytes() == before
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [

@@ -59,3 +59,10 @@ def test_a_system():
     np.save("frames.npy", np.float32(FRAMES))
     alignment = pyjanus.System.load(FIXTURES / "system").align("frames.npy", "TWO")
     assert [phone[:3] for phone in alignment.phones] == [("B", 0, 3), ("C", 4, 7), ("A", 8, 11)]
+
+
+def test_a_system_opens_whatever_comment_mark_its_sets_had(task):
+    task.dict.comment_char = task.sets.comment_char = "#"
+    task.dict.add(";SEMICOLON", ["A"])
+    pyjanus.System(task.hmm).save("system")
+    assert pyjanus.System.load("system").hmm.dict == task.dict and task.dict.comment_char == "#"

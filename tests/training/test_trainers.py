@@ -1,3 +1,4 @@
+import gc
 import itertools
 from pathlib import Path
 
@@ -91,6 +92,22 @@ def test_leaves_respect_their_limits_and_the_gain_is_that_of_the_data():
     gain = polyphones.grow(task.tree, questions, leaf_n=20, min_count=60)
     assert gain * polyphones.count == pytest.approx(before - cost(), rel=1e-3)
     assert len(task.dss) == 20 and min(each.count for each in task.dss.values()) >= 60
+
+
+def test_a_discarded_tree_does_not_keep_the_models_that_were_split():
+    task = toy_task(ref_n=1)
+    polyphones = pyjanus.PolyphoneSet(task.fs, "X")
+    accumulate(task, corpus(toy_task(), 10), polyphones)
+    questions = pyjanus.QuestionSet(task.phones, task.sets, task.tags)
+    questions.add_all()
+    task.tree.write("tree")
+    gc.disable()
+    try:
+        pyjanus.Tree(task.phones, task.sets, task.tags, task.dss).read("tree")
+        polyphones.grow(task.tree, questions, leaf_n=10, min_count=4)
+    finally:
+        gc.enable()
+    assert len(task.dss) == len(task.cbs) == 10
 
 
 def test_phones_that_sound_alike_become_a_set():
