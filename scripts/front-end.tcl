@@ -58,7 +58,7 @@ proc findSpeakerMeans {ids} {
     global speakerMean frameCount
     if {[info exists frameCount($ids)]} { return $frameCount($ids) }
     foreach utt $ids {
-        if {[catch {field $utt speaker [field $utt spk $utt]} speaker] == 0} { lappend utterancesOf($speaker) $utt }
+        if {[catch {speakerOf $utt $utt} speaker] == 0} { lappend utterancesOf($speaker) $utt }
     }
     set speakers [lsort [array names utterancesOf]]
     set means [parallelForeach speaker $speakers {

@@ -47,13 +47,24 @@ proc onAnyUtterance {body} {
 # Make an utterance current, and fill the path p: evenly, from the corpus's labels, by Viterbi, or from our own labels.
 proc fillPath {how utt} {
     store eval [uttInfo $utt]
-    if {$how eq "corpus"} { return [p readLabels [corpusLabels $utt] dss] }
+    if {$how eq "corpus"} { return [readCorpusLabels $utt] }
     makeHMM $utt
     switch $how {
         flat { p flatStart hmm }
         viterbi { p viterbi hmm }
         labels { p bload [ownLabels $utt] -hmm hmm }
         relabel { p viterbi hmm; p bsave [ownLabels $utt] }
+    }
+}
+
+# The corpus's labels are for the frames of MSC. Cepstra have a longer window, and so may lack the last of those.
+proc readCorpusLabels {utt} {
+    if {[fs index FIRST] >= 0} { return [p readLabels [corpusLabels $utt] dss] }
+    set frameN [fs:FEAT configure -frameN]
+    p make sns -to [expr {$frameN - 1}]
+    foreach line [readList [corpusLabels $utt]] {
+        lassign $line frame model
+        if {$frame != $frameN} { p.itemList($frame) add 1 -senoneX [dss index $model] }
     }
 }
 

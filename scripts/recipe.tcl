@@ -6,7 +6,7 @@ source $scripts/1-initial-environment.tcl
 
 # A step's mark holds a checksum of all that training reads, so that a changed input trains again.
 set inputs [lmap utt $trainIDs { catch {dbase get $utt} record; set record }]
-foreach file [lsort [glob -types f ../prepare/* ../inienv/* $scripts/*.tcl]] {
+foreach file [lsort [concat [glob -types f ../prepare/* ../inienv/*] [glob -directory $scripts *.tcl]]] {
     if {[regexp {^(dbase\.|langmod|testIDs|vocab|9-)} [file tail $file]]} continue
     set channel [open $file rb]
     lappend inputs [zlib crc32 [read $channel]]

@@ -7,10 +7,7 @@ source [file join [file dirname [info script]] startup.tcl]
 if {![llength $testIDs]} { error "there is no prepare/testIDs, so there is nothing to test on" }
 mkdir speakers
 
-proc speakerOf {utt} {
-    if {[catch {field $utt speaker} speaker]} { set speaker [field $utt spk] }
-    string map {" " _} $speaker
-}
+proc speakerKey {utt} { string map {" " _} [speakerOf $utt] }
 
 # Write a text archive of the utterances' vectors, and return the utterances that have one.
 proc writeVectors {file ids} {
@@ -33,7 +30,7 @@ proc writeTrials {file ids} {
     set trials {}
     for {set i 0} {$i < [llength $ids]} {incr i $step} {
         set utt [lindex $ids $i]
-        set speaker [speakerOf $utt]
+        set speaker [speakerKey $utt]
         foreach {other otherSpeaker} $earlier {
             lappend trials "$other $utt [expr {$speaker eq $otherSpeaker ? "target" : "nontarget"}]"
         }
@@ -42,7 +39,7 @@ proc writeTrials {file ids} {
     writeLines $file $trials
 }
 
-writeLines speakers/utt2spk [lmap utt [writeVectors speakers/train.ark $trainIDs] { string cat $utt " " [speakerOf $utt] }]
+writeLines speakers/utt2spk [lmap utt [writeVectors speakers/train.ark $trainIDs] { string cat $utt " " [speakerKey $utt] }]
 writeTrials speakers/trials [writeVectors speakers/test.ark $testIDs]
 
 PLDA plda

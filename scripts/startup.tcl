@@ -100,6 +100,10 @@ proc field {utt key {default ""}} {
     return $default
 }
 
+proc speakerOf {utt {default ""}} {
+    if {[catch {field $utt speaker} speaker]} { field $utt spk $default } else { set speaker }
+}
+
 initialEnvironment
 [DBase dbase] open ../prepare/dbase.dat ../prepare/dbase.idx -mode r
 Path p

@@ -182,6 +182,20 @@ def test_the_steps_along_the_corpus_labels(tmp_path, run):
     assert word_error_rate(workspace) < 5
 
 
+def test_training_along_labels_after_a_flat_start(tmp_path, run):
+    workspace = make_workspace(tmp_path / "demo")
+    for name in ("3-flat-start", "4-train-along-labels"):
+        assert "skipped" not in step(run, workspace, name).stderr
+    assert phone_agreement(workspace, "along-labels") > 85
+
+
+def test_the_recipe_notices_a_changed_script_whatever_its_folder_is_called(trained, tmp_path, run):
+    workspace = shutil.copytree(trained[0], tmp_path / "take [2] {of 3")
+    assert step(run, workspace, "recipe").stdout.count("done before") == 4
+    (workspace / "scripts" / "3-flat-start.tcl").write_text("error {trained again}")
+    assert "trained again" in run(workspace / "scripts" / "recipe.tcl", workspace).stderr
+
+
 def test_the_recipe_on_real_speech(an4, run):
     (an4 / "scripts").symlink_to(Path(__file__).parents[2] / "scripts")
     step(run, an4, "recipe", env={})
