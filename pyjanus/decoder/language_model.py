@@ -6,10 +6,11 @@ from itertools import chain, repeat
 
 import numpy as np
 
+from pyjanus.acoustic.trainable import some_names
 from pyjanus.decoder import estimation
 from pyjanus.decoder.arpa import read_arpa, write_arpa
 from pyjanus.decoder.ngrams import END, START, NGrams
-from pyjanus.decoder.vocab import Vocab, check_overlap, some_of
+from pyjanus.decoder.vocab import Vocab, check_overlap
 from pyjanus.decoder.word_errors import Words
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, log, quoted
@@ -85,7 +86,9 @@ class Lm(JanusObject):
             raise JanusError("the transcripts have no words")
         numbers = {word: number for number, word in enumerate([START, END, *words])}
         if others := check_overlap(seen, numbers, min(len(seen), len(words)), "the transcripts", self.vocab.title):
-            log.warning("passed over %d words that are not in %s: %s", len(others), self.vocab.title, some_of(others))
+            log.warning(
+                "passed over %d words that are not in %s: %s", len(others), self.vocab.title, some_names(others)
+            )
         text = chain.from_iterable((START, *sentence, END) for sentence in sentences)
         self._model = estimation.kneser_ney_bigram(words, np.fromiter(map(numbers.get, text, repeat(-1)), np.int32))
         self._source = "the estimated bigram"
@@ -133,7 +136,7 @@ class Lm(JanusObject):
         if missing and missing != self._reported:
             fate = "share the probability of <unk>" if _first_of(model, UNKNOWNS) >= 0 else "cannot be recognised"
             log.warning(
-                "%s lacks %d words of the vocabulary, which %s: %s", source, len(missing), fate, some_of(missing)
+                "%s lacks %d words of the vocabulary, which %s: %s", source, len(missing), fate, some_names(missing)
             )
         self._reported = missing
         return missing

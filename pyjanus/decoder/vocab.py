@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
+from pyjanus.acoustic.trainable import some_names
 from pyjanus.decoder.lexical_tree import Entry, Role
 from pyjanus.decoder.word_errors import Words, word_list
 from pyjanus.lexicon.dictionary import SILENCES, Dictionary, base_spelling
@@ -35,10 +36,6 @@ def check_overlap(words: Collection[str], known: Collection[str], most: int, who
                 f" (not {quoted((recased or missing)[0])}, for one){hint}"
             )
     return missing
-
-
-def some_of(words: Sequence[str]) -> str:
-    return " ".join(words[:5]) + (" ..." if len(words) > 5 else "")
 
 
 class VocabWord(JanusObject):
@@ -171,7 +168,9 @@ class Vocab(DescribedSet[VocabWord]):
         pronounced = {entry.base for entry in self.dictionary.values() if entry.phones}
         wanted = [word for word in words if not self._is_mark(word)]
         if missing := check_overlap(wanted, pronounced, len(wanted), source, self.dictionary.title):
-            log.warning("%s: left out %d words that have no pronunciation: %s", source, len(missing), some_of(missing))
+            log.warning(
+                "%s: left out %d words that have no pronunciation: %s", source, len(missing), some_names(missing)
+            )
         for word in wanted:
             if word in pronounced:
                 self.add(word, f_tag=words[word])
