@@ -1,6 +1,7 @@
 """From a phone in its context to its states: the senones and transitions that the trees choose."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 
@@ -80,6 +81,10 @@ class AModelSet(JanusObject):
                 self._known.clear()
             self._known[context] = model
         return model
+
+    def models(self, contexts: Sequence[Context]) -> list[AModel]:
+        known = [*map(self._known.get, contexts)] if self._revision is Revision.current else [None]
+        return [*map(self.model, contexts)] if None in known else cast(list[AModel], known)
 
     @command
     def get(self, phones: Sequence[str], left: int = 0, right: int = 0) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,46 +27,54 @@ class WordNode(NamedTuple):
 class PhoneGraph:
     """Every way to pronounce a transcript. It depends on the dictionary alone, not on any tree."""
 
-    def __init__(self, transcript: Sequence[str], slots: Sequence[Sequence[WordNode]]) -> None:
-        """`slots` has the alternatives for each place; those at even places may be left out."""
-        self.transcript = tuple(transcript)
-        self.words: list[WordNode] = []
-        self.first_phone: list[int] = []
-        self.phones: list[TaggedPhone] = []
-        self.word_of: list[int] = []
-        self.before: list[list[int]] = []
-        tails = [OUTSIDE]
-        for slot, alternatives in enumerate(slots):
-            ends = [] if slot % 2 else tails[:]
-            for word in alternatives:
-                first, count = len(self.phones), len(word.phones)
-                if not count:
-                    raise JanusError(f"word {word.name} has an empty pronunciation")
-                self.word_of += [len(self.words)] * count
-                self.words.append(word)
-                self.first_phone.append(first)
-                self.phones += word.phones
-                self.before.append(tails)
-                self.before += [[phone] for phone in range(first, first + count - 1)]
-                ends.append(first + count - 1)
-            tails = ends
-        self.last = [phone for phone in tails if phone != OUTSIDE]
+    def __init__(self, transcript: Sequence[str], words: list[WordNode]) -> None:
+        """`words` has the alternatives for each slot in turn; those in even slots may be left out."""
+        self.transcript, self.words = tuple(transcript), words
+        spellings = [word.phones for word in words]
+        if not all(spellings):
+            raise JanusError(f"word {words[spellings.index(())].name} has an empty pronunciation")
+        self.phones: list[TaggedPhone] = [*chain.from_iterable(spellings)]
+        self.sizes = [*map(len, spellings)]
+        self.first_phone = [0, *accumulate(self.sizes)]
+        """For each word, and for one more."""
+
+    @cached_property
+    def word_of(self) -> list[int]:
+        return np.arange(len(self.words)).repeat(self.sizes).tolist()
+
+    @cached_property
+    def links(self) -> list[tuple[int, int]]:
+        """(from, to) for each phone that may follow another, in the order of the later one."""
+        links: list[tuple[int, int]] = []
+        slot, tails, ends = -1, [OUTSIDE], [OUTSIDE]
+        for word, (first, stop) in zip(self.words, pairwise(self.first_phone), strict=True):
+            if word.slot != slot:
+                slot, tails = word.slot, ends
+                ends = [] if slot % 2 else tails[:]
+            links += zip(tails, repeat(first))
+            links += pairwise(range(first, stop))
+            ends.append(stop - 1)
+        return links + [(phone, OUTSIDE) for phone in ends if phone != OUTSIDE]
+
+    @cached_property
+    def before(self) -> list[list[int]]:
+        before: list[list[int]] = [[] for _ in range(len(self.phones) + 1)]  # the spare last one is OUTSIDE's
+        for source, target in self.links:
+            before[target].append(source)
+        return before
 
     @cached_property
     def after(self) -> list[list[int]]:
-        after: list[list[int]] = [[] for _ in range(len(self.phones) + 1)]  # the spare last one is OUTSIDE's
-        for phone, predecessors in enumerate(self.before):
-            for predecessor in predecessors:
-                after[predecessor].append(phone)
-        for phone in self.last:
-            after[phone].append(OUTSIDE)
+        after: list[list[int]] = [[] for _ in self.before]
+        for source, target in self.links:
+            after[source].append(target)
         return after
 
-    def contexts(self, left: int, right: int) -> list[list[Context]]:
+    def contexts(self, left: int, right: int) -> Sequence[Sequence[Context]]:
         """Every context of these widths that each phone has on some way through the graph."""
-        phones = [*self.phones, EDGE]
         if not left + right:
-            return [[(phone,)] for phone in self.phones]
+            return [*zip(zip(self.phones, strict=True), strict=True)]
+        phones = [*self.phones, EDGE]
         lefts = _reach(phones, self.before, range(len(self.phones)), left)
         rights = _reach(phones, self.after, reversed(range(len(self.phones))), right)
         return [
@@ -104,36 +112,36 @@ class StateGraph:
         self.phone_graph, self.senone_set = phone_graph, amodel_set.senone_set
         self.left, self.right = amodel_set.context
         self.model_names = self.senone_set.model_names
-        self.models: list[AModel] = []
-        self.phone_of: list[int] = []
-        self.nodes: list[dict[Context, int]] = []
+        self._contexts = phone_graph.contexts(self.left, self.right)
+        if sum(map(len, self._contexts)) > MAX_NODES:
+            raise JanusError(f"the transcript needs more than the limit of {MAX_NODES:,} phones in context")
+        self.models: list[AModel] = amodel_set.models([*chain.from_iterable(self._contexts)])
+        self.phone_of: Sequence[int] = range(len(self._contexts))
+        if len(self.models) > len(self._contexts):
+            self._share_nodes()
+        senones = [model.senones for model in self.models]
+        self.sizes = [*map(len, senones)]
+        """Each node's number of states."""
+        self.first_state = np.array([0, *accumulate(self.sizes)], np.int32)
+        self.node_of_state = np.arange(len(senones), dtype=np.int32).repeat(self.sizes)
+        self.senones = np.fromiter(chain.from_iterable(senones), np.int32, len(self.node_of_state))
+        self.phone_of_state = self.node_of_state
+        if not self.has_a_node_for_each_phone:
+            self.phone_of_state = np.array(self.phone_of, np.int32)[self.node_of_state]
+        self.word_of_state = np.arange(len(phone_graph.words)).repeat(phone_graph.sizes)[self.phone_of_state]
+
+    @property
+    def has_a_node_for_each_phone(self) -> bool:
+        return len(self.models) == len(self._contexts)
+
+    @cached_property
+    def nodes(self) -> list[dict[Context, int]]:
         """For each phone, its node in each context."""
-        model_for = amodel_set.model
-        models = self.models
-        for phone, contexts in enumerate(phone_graph.contexts(self.left, self.right)):
-            first = len(models)
-            if len(contexts) == 1:
-                models.append(model_for(contexts[0]))
-                self.nodes.append({contexts[0]: first})
-                self.phone_of.append(phone)
-                continue
-            chosen = list(map(model_for, contexts))
-            # With wider contexts a node also carries news of one neighbour to the other, so it cannot be shared.
-            if max(self.left, self.right) == 1 and chosen.count(chosen[0]) == len(chosen):
-                del chosen[1:]
-                self.nodes.append(dict.fromkeys(contexts, first))
-            else:
-                self.nodes.append({context: node for node, context in enumerate(contexts, first)})
-            models += chosen
-            self.phone_of += [phone] * len(chosen)
-            if len(models) > MAX_NODES:
-                raise JanusError(f"the transcript needs more than the limit of {MAX_NODES:,} phones in context")
-        sizes = [len(model.senones) for model in models]
-        self.first_state = np.array([0, *accumulate(sizes)], np.int32)
-        self.node_of_state = np.arange(len(models), dtype=np.int32).repeat(sizes)
-        self.senones = np.array([*chain.from_iterable([model.senones for model in models])], np.int32)
-        self.phone_of_state = np.array(self.phone_of, np.int32)[self.node_of_state]
-        self.word_of_state = np.array(phone_graph.word_of, np.int32)[self.phone_of_state]
+        firsts = np.searchsorted(self.phone_of, range(len(self._contexts) + 1)).tolist()
+        return [
+            dict(zip(contexts, range(first, stop) if stop > first + 1 else repeat(first), strict=False))
+            for contexts, (first, stop) in zip(self._contexts, pairwise(firsts), strict=True)
+        ]
 
     def columns(self, states: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """What a path records for each of these states."""
@@ -146,45 +154,60 @@ class StateGraph:
 
     def nodes_along(self, route: Sequence[int]) -> list[int]:
         """The nodes of one way through the phone graph."""
+        if self.has_a_node_for_each_phone:
+            return list(route)
         phones = [*[EDGE] * self.left, *[self.phone_graph.phones[phone] for phone in route], *[EDGE] * self.right]
         width = self.left + self.right + 1
         return [self.nodes[phone][tuple(phones[place : place + width])] for place, phone in enumerate(route)]
-
-    def links(self) -> tuple[list[int], list[int]]:
-        """(from, to) pairs of nodes, flat, in which the number of nodes stands for the end; and the first nodes."""
-        graph = self.phone_graph
-        pairs: list[int] = []
-        initial: list[int] = []
-        start = (EDGE,) * self.left
-        for phone, nodes in enumerate(self.nodes):
-            for predecessor in graph.before[phone]:
-                if predecessor == OUTSIDE:
-                    initial += {node: None for context, node in nodes.items() if context[: self.left] == start}
-                    continue
-                earlier = self.nodes[predecessor]
-                if len(earlier) == 1 == len(nodes):
-                    pairs += (*earlier.values(), *nodes.values())
-                    continue
-                joined = {
-                    (source, node): None
-                    for before, source in earlier.items()
-                    for context, node in nodes.items()
-                    if before[1:] == context[:-1]
-                }
-                pairs += chain.from_iterable(joined)
-        end = (EDGE,) * self.right
-        for phone in graph.last:
-            for node in {node: None for context, node in self.nodes[phone].items() if context[self.left + 1 :] == end}:
-                pairs += (node, len(self.models))
-        return pairs, initial
 
     @cached_property
     def arcs(self) -> Arcs:
         from pyjanus.alignment.kernels import expand_arcs
 
-        pairs, initial = self.links()
-        inside = np.frombuffer(b"".join([model.arcs for model in self.models]))
-        counts = np.array([len(model.arcs) // 24 for model in self.models], np.int32)
+        links = self.phone_graph.links if self.has_a_node_for_each_phone else self._links()
+        triples = [model.arcs for model in self.models]
         return Arcs(
-            *expand_arcs(self.first_state, inside, counts, np.array(pairs, np.int32)), self.first_state[initial]
+            *expand_arcs(
+                self.first_state,
+                np.frombuffer(b"".join(triples)),
+                np.fromiter(map(len, triples), np.int32, len(triples)) // 24,
+                np.fromiter(chain.from_iterable(links), np.int32, 2 * len(links)),
+            )
         )
+
+    def _share_nodes(self) -> None:
+        """From a model for each context to one for each node."""
+        in_context, self.models = self.models, []
+        phone_of: list[int] = []
+        # With wider contexts a node also carries news of one neighbour to the other, so it cannot be shared.
+        may_share = max(self.left, self.right) == 1
+        for phone, (first, stop) in enumerate(pairwise([0, *accumulate(map(len, self._contexts))])):
+            chosen = in_context[first:stop]
+            if may_share and chosen.count(chosen[0]) == len(chosen):
+                del chosen[1:]
+            self.models += chosen
+            phone_of += [phone] * len(chosen)
+        self.phone_of = phone_of
+
+    def _links(self) -> list[tuple[int, int]]:
+        """The phone graph's links, between the nodes whose contexts agree."""
+        nodes, left = self.nodes, self.left
+        start, end = (EDGE,) * left, (EDGE,) * self.right
+        links: list[tuple[int, int]] = []
+        for source, target in self.phone_graph.links:
+            if source == OUTSIDE:
+                links += {(OUTSIDE, node): None for context, node in nodes[target].items() if context[:left] == start}
+            elif target == OUTSIDE:
+                links += {
+                    (node, OUTSIDE): None for context, node in nodes[source].items() if context[left + 1 :] == end
+                }
+            elif len(nodes[source]) == 1 == len(nodes[target]):
+                links += zip(nodes[source].values(), nodes[target].values(), strict=True)
+            else:
+                links += {
+                    (earlier, later): None
+                    for before, earlier in nodes[source].items()
+                    for context, later in nodes[target].items()
+                    if before[1:] == context[:-1]
+                }
+        return links

@@ -1,6 +1,7 @@
 """The HMM object: one transcript, ready to be aligned."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
@@ -10,7 +11,9 @@ from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, explain
 from pyjanus.objects.lists import split_list
 from pyjanus.objects.marks import command, option
-from pyjanus.objects.sets import Revision
+from pyjanus.objects.sets import Revision, collector_paused
+
+LONG_TRANSCRIPT = 100
 
 Listed = list[tuple[str, list[Any]]]
 
@@ -113,16 +116,17 @@ class HMM(JanusObject):
         places = [between]
         for word in words:
             places += entries(word), between
-        slots = [[WordNode(slot, entry.name, entry.phones) for entry in place] for slot, place in enumerate(places)]
-        self._graph, self._revision = StateGraph(PhoneGraph(words, slots), self.amodel_set), Revision.current
+        nodes = [WordNode(slot, entry.name, entry.phones) for slot, place in enumerate(places) for entry in place]
+        with collector_paused() if len(words) > LONG_TRANSCRIPT else nullcontext():
+            self._graph, self._revision = StateGraph(PhoneGraph(words, nodes), self.amodel_set), Revision.current
         return self._graph
 
     def _words(self) -> Listed:
         graph = self.graph.phone_graph
         word_of = [*graph.word_of, OUTSIDE]
         return [
-            (word.name, [word_of[phone] for phone in graph.after[first + len(word.phones) - 1]])
-            for word, first in zip(graph.words, graph.first_phone, strict=True)
+            (word.name, [word_of[phone] for phone in graph.after[stop - 1]])
+            for word, stop in zip(graph.words, graph.first_phone[1:], strict=True)
         ]
 
     def _phones(self) -> Listed:

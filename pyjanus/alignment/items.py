@@ -237,8 +237,8 @@ class PathItems(JanusObject):
         if not 0 <= factor < 1e30:
             raise JanusError(f"-factor must be finite and not negative, not {factor}")
         rows, table = self.used_rows(), self.table
-        frames, senones = table["frame"][rows].astype(np.int64) + self._first_frame, table["senone"][rows].copy()
-        if senones.min(initial=0) < 0:
+        frames, senones = table["frame"][rows] + np.int64(self._first_frame), table["senone"][rows].copy()
+        if len(senones) and senones[senones.argmin()] < 0:  # min would take three times as long
             raise JanusError(f"an item of frame {frames[senones.argmin()]} has no -senoneX")
         return frames, senones, table["gamma"][rows] * factor
 

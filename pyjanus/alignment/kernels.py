@@ -22,9 +22,17 @@ kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 @kernel
 def expand_arcs(
     first_state: Array, inside: Array, counts: Array, links: Array
-) -> tuple[Array, Array, Array, Array, Array]:
-    """The state graph's arcs, from each node's (state, jump, cost) triples and the (from, to) links between nodes."""
+) -> tuple[Array, Array, Array, Array, Array, Array]:
+    """The state graph's arcs, from each node's (state, jump, cost) triples and the (from, to) links between nodes.
+
+    Node -1 is the start or the end. As an index of `first_state` it gives the state that stands for the end.
+    """
     node_n, state_n = len(counts), first_state[-1]
+    initial, initial_n = np.zeros(len(links) // 2, np.int32), 0
+    for link in range(0, len(links), 2):
+        if links[link] < 0:
+            initial[initial_n] = first_state[links[link + 1]]
+            initial_n += 1
     first_triple = np.zeros(node_n + 1, np.int32)
     for node in range(node_n):
         first_triple[node + 1] = first_triple[node] + counts[node]
@@ -34,6 +42,8 @@ def expand_arcs(
         for job in range(node_n + len(links) // 2):
             is_link = job >= node_n
             node = links[2 * (job - node_n)] if is_link else job
+            if node < 0:
+                continue
             for triple in range(first_triple[node], first_triple[node + 1]):
                 source = first_state[node] + int(inside[3 * triple])
                 target = source + int(inside[3 * triple + 1])
@@ -57,7 +67,7 @@ def expand_arcs(
             reach[source] = max(reach[source], min(state, state_n - 1))
     for state in range(state_n):
         reach[state + 1] = max(reach[state + 1], reach[state])
-    return starts[: state_n + 2], sources, costs, reach, frames_to_end
+    return starts[: state_n + 2], sources, costs, reach, frames_to_end, initial[:initial_n]
 
 
 @kernel

@@ -1,6 +1,9 @@
 """Binary labels. They name words, phones and states rather than senones, so that they outlive a tree."""
 
 import zlib
+from bisect import bisect
+from itertools import count
+from operator import add, attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +16,7 @@ from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.marks import FilePath
 
 LABELS_FORMAT = StoredFormat("labels")
+_NAME = attrgetter("name")
 
 
 class Labels(NamedTuple):
@@ -26,19 +30,20 @@ class Labels(NamedTuple):
 
 def save_labels(file: FilePath, labels: Labels, graph: StateGraph) -> None:
     phones = graph.phone_graph
-    nodes, visit = np.unique(graph.node_of_state[labels.states], return_inverse=True)
+    item_nodes = graph.node_of_state[labels.states]
+    nodes = np.bincount(item_nodes).nonzero()[0]
     words: dict[int, int] = {}
-    visited = []
+    visited: list[int] = []
     for node in nodes.tolist():
-        word = phones.word_of[graph.phone_of[node]]
-        place = graph.phone_of[node] - phones.first_phone[word]
-        visited.append((words.setdefault(word, len(words)), place, len(graph.models[node].senones), node))
+        phone = graph.phone_of[node]
+        word = bisect(phones.first_phone, phone) - 1
+        visited += words.setdefault(word, len(words)), phone - phones.first_phone[word], graph.sizes[node], node
     facts = labels.facts | {
         "transcript": phones.transcript,
         "words": [(word.slot, word.name, _spelling(word.phones)) for word in map(phones.words.__getitem__, words)],
     }
-    places = np.column_stack([visit, labels.states - graph.first_state[nodes][visit]])
-    arrays = {"phones": _compact(np.array(visited)), "items": _compact(places)}
+    places = np.array([nodes.searchsorted(item_nodes), labels.states - graph.first_state[item_nodes]]).T
+    arrays = {"phones": _compact(np.array(visited).reshape(-1, 4)), "items": _compact(places)}
     if labels.frames is not None and labels.gammas is not None:
         facts["contexts"] = _fingerprint(graph)
         arrays |= {"frames": _compact(labels.frames), "gammas": labels.gammas}
@@ -48,33 +53,34 @@ def save_labels(file: FilePath, labels: Labels, graph: StateGraph) -> None:
 def load_labels(file: FilePath, graph: StateGraph) -> Labels:
     facts, arrays = LABELS_FORMAT.load(file)
     firsts = _match_words(file, facts, graph.phone_graph)
-    visited = arrays["phones"].tolist()
-    phones = [firsts[word] + place for word, place, _, _ in visited]
+    words, places, sizes, saved_nodes = arrays["phones"].T.tolist()
+    phones = [*map(add, map(firsts.__getitem__, words), places)]
     frames, gammas, visit = arrays.get("frames"), arrays.get("gammas"), arrays["items"][:, 0]
     if frames is None:
         nodes = _nodes_of_route(graph, phones)
     elif facts["contexts"] == _fingerprint(graph):
-        nodes = [node for *_, node in visited]
+        nodes = saved_nodes
     else:
         nodes = None
     if nodes is None:
         nodes = _likeliest_nodes(graph, phones, _presence(np.array(phones)[visit], frames, gammas))
-    for (_, _, state_n, _), node, phone in zip(visited, nodes, phones, strict=True):
-        if state_n != len(graph.models[node].senones):
-            raise JanusError(
-                f"{file}: phone {graph.phone_graph.phones[phone].name} has {state_n} states in the labels but"
-                f" {len(graph.models[node].senones)} now; they were written with another topology"
-            )
-    return Labels(facts, frames, graph.first_state[nodes][visit] + arrays["items"][:, 1], gammas)
+    sizes_now = [*map(graph.sizes.__getitem__, nodes)]
+    if sizes_now != sizes:
+        changed = int(np.not_equal(sizes, sizes_now).argmax())
+        raise JanusError(
+            f"{file}: phone {graph.phone_graph.phones[phones[changed]].name} has {sizes[changed]} states in the labels"
+            f" but {sizes_now[changed]} now; they were written with another topology"
+        )
+    return Labels(facts, frames, graph.first_state.take(nodes).take(visit) + arrays["items"][:, 1], gammas)
 
 
 def _spelling(phones: Any) -> str:
     """Without tags: adding WB to a dictionary does not change what its words are."""
-    return " ".join([phone.name for phone in phones])
+    return " ".join(map(_NAME, phones))
 
 
 def _compact(values: NDArray[Any]) -> NDArray[Any]:
-    return values.astype(np.min_scalar_type(int(values.max())))
+    return values.astype(np.min_scalar_type(values.flat[values.argmax()]), order="C")
 
 
 def _fingerprint(graph: StateGraph) -> int:
@@ -86,7 +92,7 @@ def _match_words(file: FilePath, facts: dict[str, Any], graph: PhoneGraph) -> li
     if tuple(facts["transcript"]) != graph.transcript:
         theirs, ours = quoted(" ".join(facts["transcript"])), quoted(" ".join(graph.transcript))
         raise JanusError(f"{file}: the labels are of the transcript {theirs}, but the HMM was made for {ours}")
-    indices = {word[:2]: index for index, word in enumerate(graph.words)}
+    indices = dict(zip(map(itemgetter(0, 1), graph.words), count(), strict=False))
     firsts = []
     for slot, name, spelling in facts["words"]:
         index = indices.get((slot, name))
