@@ -1,6 +1,7 @@
 """The loops over ragged mixtures that surround scoring's matrix product. Importing this imports numba.
 
-Frames are the last axis of `logs`, so that the inner loops run over adjacent values.
+Frames are the last axis of `logs`, so that the inner loops run over adjacent values. Indices in those loops are
+unsigned: numba tests a signed one for being negative, and that keeps it from using vector instructions.
 """
 
 import math
@@ -22,15 +23,15 @@ kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reas
 
 @kernel
 def mean_frame(frames: Array) -> Array:
-    mean = np.zeros(frames.shape[1], np.float32)
+    mean, share = np.zeros(frames.shape[1], np.float32), np.float32(1 / len(frames))
     for t in range(len(frames)):
         for d in range(len(mean)):
-            mean[d] += frames[t, d] / np.float32(len(frames))
+            mean[d] += frames[t, d] * share
     return mean
 
 
 @kernel
-def log_normaliser(precisions: Array, gaussian: int, dim: int) -> float:
+def log_normaliser(precisions: Array, gaussian: np.uint64, dim: int) -> float:
     """One log for the whole product, since a log costs as much as the rest of a Gaussian."""
     total, product = -dim * LOG_2PI, 1.0
     for d in range(dim):
@@ -66,13 +67,13 @@ def linearise(
         slots[i] = place[codebook] - 1
     linear = np.empty((bounds[count], 2 * dim + 1), np.float32)
     for slot in range(count):
-        for row in range(bounds[slot], bounds[slot + 1]):
-            gaussian = offsets[distinct[slot]] + row - bounds[slot]
+        for position in range(bounds[slot], bounds[slot + 1]):
+            row, gaussian = np.uint64(position), np.uint64(offsets[distinct[slot]] + position - bounds[slot])
             distance = np.float32(0.0)
             for d in range(dim):
                 mean, precision = means[gaussian, d] - centre[d], precisions[gaussian, d]
                 linear[row, d] = np.float32(-0.5) * precision
-                linear[row, dim + d] = precision * mean
+                linear[row, np.uint64(dim + d)] = precision * mean
                 distance += precision * mean * mean
             linear[row, 2 * dim] = log_normaliser(precisions, gaussian, dim) - 0.5 * distance
     return linear, bounds[: count + 1], slots
@@ -87,7 +88,7 @@ def expand(frames: Array, centre: Array) -> Array:
         for d in range(dim):
             x = frames[t, d] - centre[d]
             expanded[t, d] = x * x
-            expanded[t, dim + d] = x
+            expanded[t, np.uint64(dim + d)] = x
         expanded[t, 2 * dim] = 1.0
     return expanded
 
@@ -187,21 +188,20 @@ def accumulate(
     normalisers, posteriors = np.zeros(largest), np.zeros(largest)
     total_cost, last, likeliest = 0.0, -1, np.zeros(len(rows), np.int64)
     for item in range(len(rows)):
-        x, distribution = frames[rows[item]], distributions[item]
-        codebook, first_weight = codebook_of[distribution], weight_offsets[distribution]
-        first, size = offsets[codebook], offsets[codebook + 1] - offsets[codebook]
+        t, distribution, codebook = np.uint64(rows[item]), distributions[item], codebook_of[distributions[item]]
+        first, first_weight = np.uint64(offsets[codebook]), np.uint64(weight_offsets[distribution])
+        size = np.uint64(offsets[codebook + 1] - offsets[codebook])
         if codebook != last:
             for k in range(size):
                 normalisers[k] = log_normaliser(precisions, first + k, dim)
             last = codebook
-        best = 0
+        best = np.uint64(0)
         for k in range(size):
-            mean, precision, distance = means[first + k], precisions[first + k], np.float32(0.0)
+            distance = np.float32(0.0)
             for d in range(dim):
-                distance += (x[d] - mean[d]) * (x[d] - mean[d]) * precision[d]
+                distance += (frames[t, d] - means[first + k, d]) ** 2 * precisions[first + k, d]
             posteriors[k] = normalisers[k] - 0.5 * distance - (0.0 if nearest else weight_costs[first_weight + k])
-            if posteriors[k] > posteriors[best]:
-                best = k
+            best = np.uint64(k) if posteriors[k] > posteriors[best] else best
         peak, mass, likeliest[item] = posteriors[best], 0.0, first + best
         for k in range(size):
             counted = k == best if nearest else posteriors[k] - peak > math.log(LEAST_POSTERIOR)
@@ -210,17 +210,16 @@ def accumulate(
         total_cost -= gammas[item] * (peak + math.log(mass) - (weight_costs[first_weight + best] if nearest else 0.0))
         for k in range(size):
             if posteriors[k] > 0 and gammas[item] > 0:
-                share = gammas[item] * posteriors[k] / mass
+                gaussian, share = first + k, gammas[item] * posteriors[k] / mass
                 if len(weight_counts):
                     weight_counts[first_weight + k] += share
                 if len(counts):
-                    origin, total, square = origins[first + k], sums[first + k], squares[first + k]
-                    if counts[first + k] == 0:
+                    if counts[gaussian] == 0:
                         for d in range(dim):
-                            origin[d] = x[d]
-                    counts[first + k] += share
+                            origins[gaussian, d] = frames[t, d]
+                    counts[gaussian] += share
                     for d in range(dim):
-                        deviation = x[d] - origin[d]
-                        total[d] += share * deviation
-                        square[d] += share * deviation * deviation
+                        deviation = frames[t, d] - origins[gaussian, d]
+                        sums[gaussian, d] += share * deviation
+                        squares[gaussian, d] += share * deviation * deviation
     return total_cost, likeliest
