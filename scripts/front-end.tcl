@@ -6,7 +6,7 @@
 set cepstra {
     if {[$fes:ADC configure -samplingRate] > [$fes configure -samplingRate]} { $fes resample ADC ADC }
     $fes spectrum POWER ADC 25ms
-    $fes matmul BANDS POWER $fes:MEL.data
+    $fes filterbank BANDS POWER $fes:MEL.data
     $fes log BANDS BANDS 1 1
     $fes matmul STATIC BANDS $fes:COSINE.data
 }

@@ -178,24 +178,24 @@ class EvaluatedSet(NamedSet[Feature]):
     def note_arrays(self, *arguments: Any, up_mean: Any = None, up_s_mean: Any = None, **flags: Any) -> None:
         """Remember what a method was given, so that a FeatureStore knows what the result depends on."""
         self.accumulated |= up_mean is not None or up_s_mean is not None
-        for argument in (*arguments, *flags.values()):
-            if self._evaluating and isinstance(argument, (ArrayObject, Feature)):
-                self.arrays_used.append(argument.data if isinstance(argument, Feature) else argument)
+        if self._evaluating:
+            for argument in (*arguments, *flags.values()):
+                if isinstance(argument, (ArrayObject, Feature)):
+                    self.arrays_used.append(argument.data if isinstance(argument, Feature) else argument)
 
     def _keep(self, name: str, feature: Feature) -> None:
         feature.name = name
-        if name in self._items:
-            self._items[name] = feature
-        else:
+        if name not in self._items and (self._names or not name):
             self._insert(name, feature)
+        else:
+            self._items[name] = feature
 
     def _drop_transient(self, failure: str) -> None:
         self._failure = failure
-        for name, feature in list(self._items.items()):
-            if feature.transient:
-                self._remove(name)
-            else:
-                feature.doubt = failure
+        self._items = {name: feature for name, feature in self._items.items() if not feature.transient}
+        self._names, self._positions = [], {}
+        for feature in self._items.values():
+            feature.doubt = failure
 
     def _for_utterance(self) -> str:
         return f" for {self.utterance}" if self.utterance else ""

@@ -179,7 +179,7 @@ class Feature(JanusObject):
 
     def steps(self, time: Time) -> int:
         """A time as a number of this feature's frames, or of its samples."""
-        return count_steps(time, self.sampling_rate, self.shift, self.is_audio)
+        return count_steps(time, self._rate or self.sampling_rate, self._shift or self.shift, self.data.array.ndim == 1)
 
     def span(self, first: Time, last: Time) -> slice:
         try:
@@ -192,19 +192,15 @@ class Feature(JanusObject):
 
         A vector made from samples is samples; a vector made from frames is one coefficient a frame.
         """
-        array = np.asarray(values)
-        if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
-            raise JanusError(f"a feature is a vector or a matrix of real numbers, not {quoted(repr(values), 40)}")
-        if array.ndim == 1 and self.is_audio:
-            array = to_samples(array)
-        else:
-            array = np.ascontiguousarray(array[:, None] if array.ndim == 1 else array, np.float32)
-            shift = shift or self.shift
-        if np.may_share_memory(array, self.data.array):
+        array, own = np.asarray(values), self.data.array
+        if array.dtype != np.float32 or array.ndim != 2 or not array.flags.c_contiguous:
+            array = self._as_values(array)
+        if (array is own or array.base is not None or own.base is not None) and np.may_share_memory(array, own):
             array = array.copy()
+        shift = shift or self._shift or (self.defaults.frame_shift if array.ndim == 2 else 0.0)
         start = self._start + skipped * self.period / 1000 if skipped else self._start
         rates = (*self.audio_rates, rate) if rate and self.audio_rates else self.audio_rates
-        derived = Feature(array, self.defaults, rate or self.sampling_rate, shift or self._shift, start, rates)
+        derived = Feature(array, self.defaults, rate or self._rate or self.sampling_rate, shift, start, rates)
         derived.transient, derived.doubt, derived.excerpt = self.transient, self.doubt, self.excerpt
         return derived
 
@@ -231,6 +227,14 @@ class Feature(JanusObject):
         if self.is_audio:
             return f"{len(self)} samples at {self.sampling_rate:g} kHz"
         return f"{shape_text(self.data.shape)}, a frame every {self.shift:g} ms"
+
+    def _as_values(self, array: NDArray[Any]) -> Values:
+        if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
+            shown = repr(array if array.ndim else array.item())
+            raise JanusError(f"a feature is a vector or a matrix of real numbers, not {quoted(shown, 40)}")
+        if array.ndim == 1 and self.is_audio:
+            return to_samples(array)
+        return np.ascontiguousarray(array[:, None] if array.ndim == 1 else array, np.float32)
 
     def __len__(self) -> int:
         return len(self.data.array)

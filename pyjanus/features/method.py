@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec
 
 from pyjanus.features.evaluation import EvaluatedSet
-from pyjanus.features.feature import Feature, Frames
+from pyjanus.features.feature import Feature, Frames, Time
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import command
 
@@ -22,10 +22,12 @@ def feature_method(
     first, *others = inspect.signature(function, eval_str=True).parameters.values()
     takes_feature = first.annotation is Feature
     frames_only = first.annotation == Frames
+    may_take_arrays = any(other.annotation not in (int, float, Time, Time | None) for other in others)
 
     def method(self: EvaluatedSet, dst: str, src: str, /, *args: Arguments.args, **flags: Arguments.kwargs) -> None:
         source = self[src]
-        self.note_arrays(*args, **flags)
+        if may_take_arrays:
+            self.note_arrays(*args, **flags)
         given = source if takes_feature else source.frames if frames_only else source.data.array
         try:
             result = function(given, *args, **flags)

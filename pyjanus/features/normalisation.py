@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.corpus.samples import blocks, to_samples
 from pyjanus.features.feature import Frames, Values
+from pyjanus.features.transforms import each_value
 from pyjanus.matrices.arrays import VectorLike, as_array
 from pyjanus.matrices.vector import FVector
 from pyjanus.objects.errors import JanusError
@@ -34,6 +35,8 @@ class Statistics(NamedTuple):
 def subtract_mean(values: Values, factor: float, given: Statistics, weights: Frames | None = None) -> Values:
     """With a `factor`, also divide by that many standard deviations."""
     rows = as_rows(values)
+    if given.mean is not None and weights is None and len(rows) and all(other is None for other in given[1:5]):
+        return standardise(values, coefficients(given.mean, rows.shape[1], "-mean"), None)
     own = moments(rows, None if weights is None else frame_weights(weights, len(rows)))
     mean, spread, mean_square = (
         None if vector is None else coefficients(vector, rows.shape[1], flag)
@@ -92,7 +95,7 @@ def coefficients(values: ArrayLike, width: int, flag: str) -> Floats:
     vector = as_array(np.atleast_1d(values) if np.isscalar(values) else values, 1)
     if len(vector) not in (1, width):
         raise JanusError(f"{flag} has {len(vector)} values but a frame has {width} coefficients")
-    return vector * np.ones(width)
+    return vector.copy() if len(vector) == width else vector.repeat(width)
 
 
 def accumulated(vector: FVector, values: Floats, weight: float, flag: str) -> Floats:
@@ -110,18 +113,14 @@ def deviation(mean: Floats, mean_square: Floats) -> Floats:
         return np.sqrt(np.maximum(mean_square - mean * mean, 0))
 
 
+@np.errstate(all="ignore")
 def standardise(values: Values, mean: Floats, divisor: Floats | None) -> Values:
     """A divisor of 0 gives 0."""
-    result = np.empty_like(values)
-    with np.errstate(all="ignore"):
-        centre = mean.astype(np.float32)
-        scale = None if divisor is None else _reciprocal(divisor).astype(np.float32)
-        for block in blocks(len(values), len(mean)):
-            part = values[block] - centre
-            if scale is not None:
-                part *= scale
-            result[block] = part if values.ndim == 2 else to_samples(part)
-    return result
+    centre = mean.astype(np.float32)
+    if divisor is None:
+        return each_value(lambda x: x - centre, values)
+    scale = _reciprocal(divisor).astype(np.float32)
+    return each_value(lambda x: (x - centre) * scale, values)
 
 
 def as_rows(values: Values) -> NDArray[Any]:

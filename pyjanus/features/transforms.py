@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pyjanus.corpus.samples import blocks, to_samples
+from pyjanus.corpus.samples import BLOCK_VALUES, blocks, to_samples
 from pyjanus.features.feature import Feature, Frames, Time, Values, check_size, overlapping_rows
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
 from pyjanus.objects.errors import JanusError
@@ -13,7 +13,7 @@ from pyjanus.objects.errors import JanusError
 
 def lin(values: Values, m: float, a: float) -> Values:
     """Compute m x + a."""
-    return _each_value(lambda x: m * x + a, values)
+    return each_value(lambda x: m * x + a, values)
 
 
 def log(values: Values, m: float, a: float) -> Values:
@@ -25,7 +25,7 @@ def log(values: Values, m: float, a: float) -> Values:
         np.log10(x, out=x)
         return x if m == 1 else m * x
 
-    return _each_value(logarithm, values)
+    return each_value(logarithm, values)
 
 
 def alog(values: Values, m: float, a: float) -> Values:
@@ -37,12 +37,12 @@ def alog(values: Values, m: float, a: float) -> Values:
 
 def exp(values: Values, m: float, a: float) -> Values:
     """Compute m exp(a x)."""
-    return _each_value(lambda x: m * np.exp(a * x), values)
+    return each_value(lambda x: m * np.exp(a * x), values)
 
 
 def power(values: Values, m: float, a: float) -> Values:
     """Compute m x^a."""
-    return _each_value(lambda x: m * x**a, values)
+    return each_value(lambda x: m * x**a, values)
 
 
 def product(first: Values, second: Values, factor: float, divide: bool, mode: Literal[-1, 0, 1]) -> Values:
@@ -103,12 +103,11 @@ def shift(source: Feature, *, delta: Time = 1) -> Values:
 def delta(source: Feature, *, delta: Time = 1) -> Values:
     """Compute x(i + delta) - x(i - delta). The first and the last frame repeat beyond the ends."""
     values, steps = source.data.array, source.steps(delta)
-    result = _delayed(values, -steps)
-    if source.is_audio:
-        _fill(result, np.subtract, result, _delayed(values, steps))
+    result, earlier = _delayed(values, -steps), _delayed(values, steps)
+    if values.ndim == 1:
+        _fill(result, np.subtract, result, earlier)
     else:
-        for target, origin in _delay_parts(len(values), steps):
-            result[target] -= values[origin]
+        np.subtract(result, earlier, out=result)
     return result
 
 
@@ -134,22 +133,21 @@ def adjacent(source: Feature, *, delta: Time = 1) -> Frames:
     return overlapping_rows(padded.reshape(-1), (2 * steps + 1) * width, width).copy()
 
 
-def _delay_parts(length: int, steps: int) -> list[tuple[slice, slice]]:
-    """(target, origin) for the rows that move, and for those that repeat an edge."""
-    gap = min(abs(steps), length)
-    if steps >= 0:
-        return [(slice(gap, None), slice(length - gap)), (slice(gap), slice(1))]
-    return [(slice(length - gap), slice(gap, None)), (slice(length - gap, None), slice(-1, None))]
-
-
 def _delayed(values: Values, steps: int) -> Values:
-    result = np.empty_like(values)
-    for target, origin in _delay_parts(len(values), steps):
-        result[target] = values[origin]
+    result, gap = np.empty_like(values), min(abs(steps), len(values))
+    moved = len(values) - gap
+    if steps >= 0:
+        result[:gap], result[gap:] = values[:1], values[:moved]
+    else:
+        result[:moved], result[moved:] = values[gap:], values[-1:]
     return result
 
 
-def _each_value(function: Callable[[Frames], Frames], values: Values) -> Values:
+@np.errstate(all="ignore")
+def each_value(function: Callable[[Any], Frames], values: Values) -> Values:
+    """The function makes a new array of the same shape."""
+    if values.ndim == 2 and values.size <= BLOCK_VALUES:
+        return function(values)
     result = np.empty_like(values)
     _fill(result, function, values)
     return result

@@ -1,10 +1,11 @@
 """Every save goes through here, so that a failure or a kill leaves the old file or the new one."""
 
 import errno
+import io
 import os
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from typing import IO
 
@@ -13,15 +14,9 @@ from pyjanus.files.text import encode
 from pyjanus.objects.marks import FilePath
 
 
-@contextmanager
-def atomic_write(file: FilePath) -> Iterator[IO[bytes]]:
-    """Yield a binary stream whose contents replace the file when the block ends well."""
-    with _replacing(os.fspath(file)) as stream:
-        if is_compressed(file):
-            with through_compressor(file, stream, "wb") as packed:
-                yield packed
-        else:
-            yield stream
+def atomic_write(file: FilePath) -> AbstractContextManager[IO[bytes]]:
+    """A binary stream whose contents replace the file when the `with` block ends well."""
+    return (_packing if is_compressed(file) else _replacing)(os.fspath(file))
 
 
 def write_lines(file: FilePath, lines: Iterable[str]) -> None:
@@ -34,8 +29,14 @@ def write_lines(file: FilePath, lines: Iterable[str]) -> None:
 
 def temporary_name(target: str) -> str:
     """A hidden, unused name in the target's folder, from where a rename is atomic."""
-    folder, name = os.path.split(target)
-    return os.path.join(folder, f".{name[:50]}.{os.urandom(6).hex()}.tmp")
+    folder, separator, name = target.rpartition(os.sep)
+    return f"{folder}{separator}.{name[:50]}.{os.urandom(6).hex()}.tmp"
+
+
+@contextmanager
+def _packing(name: str) -> Iterator[IO[bytes]]:
+    with _replacing(name) as stream, through_compressor(name, stream, "wb") as packed:
+        yield packed
 
 
 @contextmanager
@@ -51,7 +52,7 @@ def _replacing(name: str) -> Iterator[IO[bytes]]:
     target = os.path.realpath(name) if os.path.islink(name) else name
     temporary = temporary_name(target)
     try:
-        with open(temporary, "xb") as stream:
+        with open(temporary, "xb", io.DEFAULT_BUFFER_SIZE) as stream:
             if mode is not None:
                 os.chmod(temporary, stat.S_IMODE(mode))
             yield stream

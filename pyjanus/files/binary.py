@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.files.compression import open_binary
+from pyjanus.files.compression import open_binary, read_if_small
 from pyjanus.files.text import encode, get_encoding
 from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.marks import FilePath
@@ -35,7 +35,10 @@ class BinaryReader:
     def take(self, size: int) -> bytearray:
         if size < 0:
             raise self.error(f"not {self.kind}, or damaged: it gives a negative size")
-        if size > _CHUNK_BYTES and isinstance(self.stream, io.BufferedReader) and self.stream.seekable():
+        if size <= _CHUNK_BYTES:
+            data = bytearray(size)
+            found = self.stream.readinto(data)  # type: ignore[attr-defined]
+        elif isinstance(self.stream, io.BufferedReader) and self.stream.seekable():
             left = os.fstat(self.stream.fileno()).st_size - self.stream.tell()
             data = bytearray(size if size <= left else 0)
             found = self.stream.readinto(data) or left
@@ -75,7 +78,8 @@ class BinaryReader:
 @contextmanager
 def read_binary(file: FilePath, kind: str) -> Iterator[BinaryReader]:
     """Yield a reader that must consume the whole file."""
-    with open_binary(file) as stream:
+    data = read_if_small(file)
+    with open_binary(file) if data is None else io.BytesIO(data) as stream:
         reader = BinaryReader(stream, file, kind)
         yield reader
         reader.end()

@@ -15,6 +15,7 @@ from pyjanus.files.binary import BinaryReader, read_binary
 from pyjanus.objects.marks import FilePath
 
 MAGIC = b"PYJANUS "
+_JSON = json.JSONEncoder(separators=(",", ":"))
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -28,7 +29,7 @@ class StoredFormat(NamedTuple):
     def save(self, file: FilePath, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
         flat = {name: np.asarray(array, array.dtype.newbyteorder("<"), order="C") for name, array in arrays.items()}
         layout = [[name, array.dtype.str, array.shape] for name, array in flat.items()]
-        header = json.dumps([facts, layout], separators=(",", ":")).encode()
+        header = _JSON.encode([facts, layout]).encode()
         checksum = zlib.crc32(header)
         with atomic_write(file) as stream:
             stream.write(MAGIC + f"{self.kind} {self.version}\n".encode())
@@ -46,12 +47,12 @@ class StoredFormat(NamedTuple):
             header = reader.take(size)
             if zlib.crc32(header) != checksum:
                 raise reader.error("the file is damaged: its header's checksum is wrong")
-            facts, layout = json.loads(header)
+            facts, layout = json.loads(header.decode())
             arrays = {}
             for name, dtype, shape in layout:
                 data = reader.take(np.dtype(dtype).itemsize * math.prod(shape))
                 checksum = zlib.crc32(data, checksum)
-                arrays[name] = np.frombuffer(data, dtype).reshape(shape)
+                arrays[name] = np.ndarray(shape, dtype, data)
             if reader.unpack("<I")[0] != checksum:
                 raise reader.error("the file is damaged: its checksum is wrong")
         return facts, arrays

@@ -78,9 +78,9 @@ class FrameClasses(NamedSet[Item], Accumulator):
         self.check_dim(frames.shape[1], f"feature {self.feature}")
         rows, senones, gammas = path.entries(factor)
         classes = self._lookup().take(senones, mode="clip")
-        keep = (classes >= 0) & (gammas > 0)
         unmapped_n = 0
-        if not keep.all():
+        if np.count_nonzero(gammas) < len(gammas) or (len(classes) and classes[classes.argmin()] < 0):
+            keep = (classes >= 0) & (gammas > 0)
             unmapped_n = len(np.setdiff1d(rows[classes < 0], rows[classes >= 0]))
             rows, classes, gammas = rows[keep], classes[keep], gammas[keep]
         return SortedFrames(frames.take(rows, axis=0), classes, gammas, path.unlabelled_n, unmapped_n)
