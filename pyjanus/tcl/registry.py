@@ -30,6 +30,10 @@ class Registry:
         self._paths_from: dict[str, list[str]] = {}
         self._shapes: dict[tuple[str, ...], Callable[..., Any]] = {}
         """Beyond the routes: one function for all paths that differ only in their indices."""
+        self._argument_routes: dict[str, Callable[[], Any]] = {}
+        """As `_routes`, for paths without indices that were given as arguments."""
+        self._initials: set[str] = set()
+        """The first character of every name so far. It tells at once that most words, such as numbers, are no path."""
         self._uncached_calls = 0
         self._dispatchers: dict[type, Dispatcher] = {}
         engine.define_guarded("::pyjanus::bindPath", self._bind_path)
@@ -61,23 +65,29 @@ class Registry:
             self.engine.undefine(name)
 
     def clear(self) -> None:
-        for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from, self._shapes):
+        for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from, self._dispatchers):
             table.clear()
-        self._dispatchers.clear()
+        self._forget_argument_paths()
 
     def is_path(self, word: str) -> bool:
-        return len(word) < 1000 and leading_name(word.removeprefix("::"), self.objects) is not None
+        if word in self._argument_routes:
+            return True
+        path = word.removeprefix("::")
+        return path[:1] in self._initials and len(path) < 1000 and leading_name(path, self.objects) is not None
 
     def resolve(self, path: str) -> Any:
         """The object that a name or an access path stands for."""
         if path in self.objects:
             return self.objects[path]
         path = path.removeprefix("::")
-        walk = self._routes.get(path)
-        if walk:
+        if walk := self._routes.get(path):
             return walk()
-        shape, indices = shape_of(path)
-        if follow := self._shapes.get(shape):
+        follow = self._argument_routes.get(path)
+        indices: list[str] = []
+        if follow is None:
+            shape, indices = shape_of(path)
+            follow = self._shapes.get(shape)
+        if follow:
             try:
                 if (target := follow(*indices)) is not None:
                     return target
@@ -87,6 +97,8 @@ class Registry:
         # In an item's or an object's name, a number in parentheses is no index.
         if indices and ":" not in path and path[-1] != "." and not any("(" in name for name in self.objects):
             self._shapes[shape] = indexer(self.objects[root], route.skipped + route.steps)
+        elif not indices and len(self._argument_routes) < MAX_ROUTES:
+            self._argument_routes[path] = walker(route.start, route.steps)
         return route.target
 
     def has(self, target: Any) -> bool:
@@ -104,7 +116,8 @@ class Registry:
 
     def _enter(self, name: str, target: Any) -> None:
         self.objects[name] = target
-        self._shapes.clear()
+        self._initials.add(name[0])
+        self._forget_argument_paths()
         self._names.setdefault(id(target), name)
         if isinstance(target, JanusObject) and not target.name:
             with suppress(AttributeError):  # a view has no room for a name
@@ -204,10 +217,14 @@ class Registry:
 
     def _forget(self, name: str) -> None:
         target = self.objects.pop(name)
-        self._shapes.clear()
+        self._forget_argument_paths()
         if self._names.get(id(target)) == name:
             del self._names[id(target)]
         self._drop_routes(name)
+
+    def _forget_argument_paths(self) -> None:
+        self._shapes.clear()
+        self._argument_routes.clear()
 
     def _drop_routes(self, root: str) -> None:
         for path in self._paths_from.pop(root, ()):

@@ -49,6 +49,14 @@ class TestPaths:
         janus["c"].inner = janus["d"]
         assert tcl("c.inner.slot(0)") == "0"
 
+    def test_an_argument_is_found_afresh(self, janus, tcl, failure):
+        tcl("Shelf s; s add x 1; Box b -inner [Box c 2]; Box copy; copy := s:x; copy := b.inner")
+        assert tcl("s delete x; s add x 3; copy := s:x; copy") == "0 1 2"
+        assert tcl("Shelf s; s add x 2; copy := s:x; copy") == "0 1"
+        janus["b"].inner = janus["s:x"]
+        assert tcl("s:x push 7; copy := b.inner; copy") == "0 1 7"
+        assert 'there is no box "x"' in failure("s delete x; copy := s:x")
+
     def test_they_follow_a_part_that_changes_its_type(self, janus, tcl):
         tcl("Box b 1; Box c -inner b; Shelf s; s add x; c.inner configure; s:x")
         janus["c"].inner = janus["s"]
