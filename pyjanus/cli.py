@@ -1,6 +1,8 @@
 """The `pyjanus` program."""
 
 import argparse
+import atexit
+import gc
 import io
 import logging
 import os
@@ -27,6 +29,8 @@ class _StandardErrorHandler(logging.StreamHandler):
 def main(argv: Sequence[str] | None = None) -> int:
     # Our matrices are small, and a second BLAS thread only slows them. This must precede numpy's import.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
+    # Or Python ends by taking apart every module, which for numba is a third of a second.
+    atexit.register(gc.freeze)
     options = _parse(sys.argv[1:] if argv is None else list(argv))
     try:
         set_encoding(options.encoding)
