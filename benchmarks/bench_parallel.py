@@ -3,11 +3,12 @@
 import contextlib
 import pickle
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 from benchmarks.bench_first_lda import kaldi_script
-from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, measure, measure_kaldi
+from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
 from pyjanus import Interpreter
 from pyjanus.parallel import processes
 
@@ -78,19 +79,23 @@ TASKS = {"First LDA with readLabels": (LDA, "lda"), "Viterbi training pass": (VI
 def rows(work: Path) -> Iterator[Row]:
     workspace = an4_workspace(work, REPEATS)
     step = workspace / "step"
-    timings = {}
     _time(step, OBJECTS + MODEL)
     for task, (script, merged) in TASKS.items():
-        sequential = _time(step, OBJECTS + script.replace("LOOP", "foreach utt $utts"))
+        plain = OBJECTS + script.replace("LOOP", "foreach utt $utts")
         parallel = OBJECTS + script.replace("LOOP", f"parallelForeach utt $utts -merge {merged} -jobs 2")
-        two_jobs = timings[script] = _time(step, parallel)
+        runs = [partial(_time, step, plain), partial(_time, step, parallel)]
+        runs += [partial(_time_kaldi, workspace, jobs) for jobs in (1, 2) if script is LDA]
+        sequential, two_jobs, *kaldi = in_turns(*runs, rounds=3)
         yield compare(f"{task}, 2 jobs, against foreach", two_jobs, sequential, "1.7")
         cpu = (f"{each.cpu_seconds:.2f} s" for each in (two_jobs, sequential))
         yield Row("the same, in CPU time", *cpu, f"{sequential.cpu_seconds / two_jobs.cpu_seconds:.2f}")
         yield Row("the same, in bytes", _traffic(step, parallel))
-    for jobs, peer, target in ((1, "one Kaldi job", "2"), (2, "two Kaldi jobs", "")):
-        kaldi = measure_kaldi(kaldi_script(workspace, jobs=jobs), step, repeats=1)
-        yield compare(f"First LDA with readLabels, 2 jobs, against {peer}", timings[LDA], kaldi, target)
+        for timing, (peer, target) in zip(kaldi, (("one Kaldi job", "2"), ("two Kaldi jobs", "")), strict=False):
+            yield compare(f"{task}, 2 jobs, against {peer}", two_jobs, timing, target)
+
+
+def _time_kaldi(workspace: Path, jobs: int) -> Timing:
+    return measure_kaldi(kaldi_script(workspace, jobs=jobs), workspace / "step", repeats=1)
 
 
 def _time(step: Path, script: str) -> Timing:

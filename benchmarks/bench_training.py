@@ -4,9 +4,10 @@ Both front ends are 13 cepstra of 25 ms with each speaker's mean removed, and th
 """
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import PYJANUS, ROOT, Row, Timing, an4_workspace, compare, measure, measure_kaldi
+from benchmarks.harness import PYJANUS, ROOT, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
 from benchmarks.kaldi_recipe import SCALES, Recipe
 
 REPEATS = 10
@@ -36,6 +37,7 @@ foreach utt $trainIDs {
 """
 ALIGN = "p viterbi hmm -eval $record; p bsave $folder/[incr number]"
 ACCUMULATE = "p bload labels/$utt -hmm hmm; fs eval $record; sns accu p"
+SAVE_ACCUMULATORS = "cbs saveAccus cbs.acc; dss saveAccus dss.acc"
 
 LONG = """
 loadSystem model
@@ -65,29 +67,30 @@ def rows(work: Path) -> Iterator[Row]:
     workspace = an4_workspace(work)
     (workspace / "prepare" / "featdesc").write_text("$fes readADC ADC $arg(ADCFILE) -offset mean\n")
 
-    def ours(script: str, repeats: int = 3) -> Timing:
+    def ours(script: str) -> Timing:
         (workspace / "script.tcl").write_text(STARTUP + script)
-        return measure([*PYJANUS, "script.tcl", "."], workspace, repeats)
+        return measure([*PYJANUS, "script.tcl", "."], workspace, 1)
 
     kaldi = Recipe(work)
     kaldi.monophones()
     kaldi.data("many", "trainIDs", REPEATS)
     measure_kaldi(KALDI_MEANS, kaldi.folder, 1)
-    ours(MODEL, 1)
+    ours(MODEL)
     ids = workspace / "prepare" / "trainIDs"
     keys = ids.read_text()
     ids.write_text(keys * REPEATS)
 
-    aligned = ours("mkdir [set folder aligned-[pid]]\n" + LOOP.replace("BODY", ALIGN))
-    yield compare("Viterbi alignment", aligned, measure_kaldi(KALDI_FEATURES + KALDI_ALIGN, kaldi.folder, 2), "2")
-    accumulated = ours(LOOP.replace("BODY", ACCUMULATE) + "cbs saveAccus cbs.acc; dss saveAccus dss.acc")
-    yield compare(
-        "Accumulation along labels", accumulated, measure_kaldi(KALDI_FEATURES + KALDI_ACCUMULATE, kaldi.folder), "2"
-    )
+    tasks = {
+        "Viterbi alignment": ("mkdir [set folder aligned-[pid]]\n" + LOOP.replace("BODY", ALIGN), KALDI_ALIGN),
+        "Accumulation along labels": (LOOP.replace("BODY", ACCUMULATE) + SAVE_ACCUMULATORS, KALDI_ACCUMULATE),
+    }
+    for task, (script, peer) in tasks.items():
+        runs = partial(ours, script), partial(measure_kaldi, KALDI_FEATURES + peer, kaldi.folder, 1)
+        yield compare(task, *in_turns(*runs, rounds=3), "2")
 
     _join_recordings(workspace, [kaldi.records[key] for key in keys.split()], seconds=600)
     for method in ("viterbi", "fwdBwd"):
-        timing = ours(LONG.replace("METHOD", method), 1)
+        timing = ours(LONG.replace("METHOD", method))
         yield Row(
             f"{method} on a ten-minute utterance", f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB", target="1,000 MB"
         )
