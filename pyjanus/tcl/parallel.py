@@ -74,9 +74,8 @@ class _ScriptBody(LoopBody):
         self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
         self._defaults = janus.types.defaults
         self._functions = {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
-        pairs = _split(janus, janus.call("array", "get", "::env"))
         # Only what the script has set: another machine has its own paths, and no need of our secrets.
-        self._environment = {k: v for k, v in zip(pairs[::2], pairs[1::2], strict=True) if os.environ.get(k) != v}
+        self._environment = {k: v for k, v in _environment_of(janus).items() if os.environ.get(k) != v}
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_janus"}
@@ -86,6 +85,7 @@ class _ScriptBody(LoopBody):
 
     def start(self) -> None:
         self._janus = janus = Interpreter()
+        self._own_environment = _environment_of(janus)
         for name, value in self._environment.items():
             janus.call("set", f"::env({name})", value)
         janus.update(self._types | self._functions | self._objects)
@@ -114,6 +114,11 @@ class _ScriptBody(LoopBody):
         return results, report
 
     def close(self) -> None:
+        for name in self._environment:  # the process stays for the next loop
+            if name in self._own_environment:
+                self._janus.call("set", f"::env({name})", self._own_environment[name])
+            else:
+                self._janus.call("unset", "-nocomplain", f"::env({name})")
         self._janus.close()
 
     def receive(self, report: str) -> None:
@@ -135,6 +140,11 @@ def _load(janus: Interpreter, side: str, proc: str) -> None:
 def _split(janus: Interpreter, text: str) -> tuple[str, ...]:
     """Tcl's own parser is the fastest. No local may hold it: a traceback would free Tcl on some other thread."""
     return janus.engine.tk.splitlist(text)
+
+
+def _environment_of(janus: Interpreter) -> dict[str, str]:
+    pairs = _split(janus, janus.call("array", "get", "::env"))
+    return dict(zip(pairs[::2], pairs[1::2], strict=True))
 
 
 def _in_caller(janus: Interpreter, proc: str, *words: Any) -> str:

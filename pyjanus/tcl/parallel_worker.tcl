@@ -5,7 +5,9 @@ namespace eval ::pyjanus::parallel {
     variable updaters {\m(?:incr|lappend|append|info\s+exists|dict\s+(?:set|incr|lappend|append))\s+([\w:]+)}
 }
 
-# Tcl's append is the one command that uses a variable's value without telling its traces.
+# Two commands use a variable's value without telling its traces: append, and lappend where a proc has it compiled.
+rename ::lappend ::pyjanus::parallel::tclLappend
+interp alias {} ::lappend {} ::pyjanus::parallel::tclLappend
 rename ::append ::pyjanus::parallel::tclAppend
 proc ::append {name args} {
     uplevel 1 [list info exists $name]

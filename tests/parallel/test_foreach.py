@@ -63,6 +63,9 @@ LIKE_LMAP = {
     "a file left open": """
         LOOP x {1 2} { set f [open out$x w]; puts -nonewline $f $x; fconfigure $f -buffering }
         catch {flush $f}; glob out?; read [open out2]""",
+    "the environment": """
+        set env(OWN_SETTING) 1; set seen [LOOP x {1 2} { set env(OWN_SETTING) }]; lappend seen $env(OWN_SETTING)
+        unset env(OWN_SETTING); concat $seen [LOOP x {1 2} { info exists env(OWN_SETTING) }]""",
     "nested": "LOOP x {1 2} { LOOP y {3 4} { expr {$x * $y} } }",
 }
 
@@ -119,10 +122,15 @@ def test_continue_gives_an_empty_result(janus):
         "bump new",
         "count",
         "global new; incr new",
+        "collect n",
+        "collect a(k)",
+        "collect new",
+        "apply {{} { lappend ::new 1 }}",
     ],
 )
 def test_a_value_handed_from_item_to_item_is_refused(body, in_proc, janus):
     janus.eval("proc bump {name} { upvar 1 $name v; incr v }; proc count {} { global new; incr new }")
+    janus.eval("proc collect {name} { upvar 1 $name v; lappend v 1 }")
     script = (
         f"set n 0; set a(k) 0; catch {{parallelForeach x {{1 2 3}} -jobs 1 {{{body}}}}} why; list $why $n [array get a]"
     )
