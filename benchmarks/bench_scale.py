@@ -159,9 +159,11 @@ def rows(work: Path) -> Iterator[Row]:
             Path(str(scale)).mkdir()
             with contextlib.chdir(str(scale)):
                 _write_task(scale)
-        # In turns, so that a slow minute of the machine meets all alike.
-        ways = [(0.1, True), (1.0, True), (1.0, False)]
-        rounds = [[_round(scale, _seconds, through_tcl) for scale, through_tcl in ways] for _ in range(ROUNDS)]
+        # Forwards and backwards in turn: memory that the round before has touched is cheaper than fresh memory.
+        rounds: dict[tuple[float, bool], list[dict[str, float]]] = {(0.1, True): [], (1.0, True): [], (1.0, False): []}
+        for turn in range(ROUNDS):
+            for scale, through_tcl in list(rounds)[:: -1 if turn % 2 else 1]:
+                rounds[scale, through_tcl].append(_round(scale, _seconds, through_tcl))
         for task, peak in _round(1.0, _megabytes, False).items():
-            tenth, tcl, python = np.min([[seconds[task] for seconds in each] for each in rounds], axis=0)
+            tenth, tcl, python = (min(seconds[task] for seconds in way) for way in rounds.values())
             yield Row(task, f"{tcl:.3f} s", f"{python:.3f} s", f"{tcl / tenth:.0f}", f"{peak:.0f} MB")
