@@ -21,6 +21,7 @@ class LDA(ScatterClasses):
 
     parts = ["matrix_t", "matrix_w", "mean", "transform"]
     not_built = [".matrixS"]
+    _solved_for: list[bytes] | None = None
 
     def __init__(self, feature_set: FeatureSet | None = None, feature: str = "", dim: int = 0) -> None:
         super().__init__(feature_set, feature, dim)
@@ -80,7 +81,8 @@ class LDA(ScatterClasses):
         return rows @ transform[:dim].T
 
     def _solve(self) -> tuple[Floats, DMatrix]:
-        if self._solution is None:
+        contents = [self.matrix_t.array.tobytes(), self.matrix_w.array.tobytes()]  # a script may have smoothed them
+        if self._solution is None or contents != self._solved_for:
             values, rows = joint_diagonalisation(self.matrix_t.array, self.matrix_w.array)
-            self._solution = values, DMatrix(rows)
+            self._solution, self._solved_for = (values, DMatrix(rows)), contents
         return self._solution

@@ -86,6 +86,13 @@ def test_singular_scatter_gives_the_transform_of_the_other_coefficients(column, 
     assert len(caplog.records) == 1 and "singular" in caplog.text
 
 
+def test_the_transform_follows_an_edit_of_the_covariances():
+    lda = LDA().fit(*classes())
+    before = lda.eigenvalues()
+    lda.matrix_w.array[:] *= 2
+    np.testing.assert_allclose(lda.eigenvalues(), before / 2)
+
+
 def test_too_few_frames_give_a_finite_transform():
     lda = LDA().fit(*classes(count=12, dim=20))
     assert np.isfinite(lda.transform).all() and lda.eigenvalues()[0] > 1
