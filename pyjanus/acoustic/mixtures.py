@@ -48,7 +48,7 @@ class Mixtures:
             raise JanusError(f"{self.codebook_set.title} is untrained; load weights, or make a flat start, first")
         table = self.codebook_set.table
         costs = np.empty((stop - first, len(distributions)), np.float32)
-        for frames, members in self._by_feature(distributions):
+        for frames, members in self.by_feature(distributions):
             chosen = distributions[members]
             centre = kernels.mean_frame(frames[first:stop])
             linear, bounds, slots = kernels.linearise(
@@ -101,7 +101,7 @@ class Mixtures:
 
         table, weights = self.codebook_set.table, self.weights
         total, likeliest = 0.0, np.empty(len(rows), np.int64)
-        for frames, members in list(self._by_feature(distributions)):
+        for frames, members in list(self.by_feature(distributions)):
             cost, likeliest[members] = kernels.accumulate(
                 frames,
                 *(rows[members], distributions[members], gammas[members]),
@@ -112,7 +112,7 @@ class Mixtures:
             total += cost
         return total, likeliest
 
-    def _by_feature(self, distributions: Indices) -> Iterator[tuple[NDArray[np.float32], slice | Indices]]:
+    def by_feature(self, distributions: Indices) -> Iterator[tuple[NDArray[np.float32], slice | Indices]]:
         """Each feature's frames, and which of the distributions model it."""
         groups = self.codebook_set.groups
         for (feature, dim), codebooks in groups.items():

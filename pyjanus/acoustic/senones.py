@@ -228,9 +228,11 @@ class SenoneSet(DescribedSet[Senone]):
             keep = (rows >= (from_ or 0)) & (rows <= (path.last_frame if to is None else to))
             rows, senones, gammas = rows[keep], senones[keep], gammas[keep]
         work = [(stream, self.distributions(index, senones)) for index, stream in enumerate(self.stream)]
-        for stream in self.stream:
+        for stream, distributions in work:
             for feature in stream.distrib_set.mixtures.features:
                 path.frames_of(stream.distrib_set.codebook_set.feature_set, feature)
+            if stream is not self.stream[0]:  # its feature must not fail after an earlier stream has accumulated
+                list(stream.distrib_set.mixtures.by_feature(distributions))
         return sum(
             stream.weight * stream.distrib_set.mixtures.accumulate(rows, distributions, gammas, self.score_fct == "opt")
             for stream, distributions in work

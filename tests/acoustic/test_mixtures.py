@@ -141,6 +141,19 @@ def test_accumulators_split_saved_and_added_equal_one_pass():
         total.cbs.load_accus("dss")
 
 
+def test_a_later_streams_wrong_feature_leaves_the_first_streams_accumulators_empty():
+    task = toy_task(streams=2)
+    first, second = (stream.distrib_set for stream in task.sns.stream)
+    second.codebook_set.add("wide", "X", 2, 5)
+    second.add("wide", "wide")
+    task.sns.add("mixed", ["A-b", "wide"])
+    task.sns.create_accus()
+    label(task, np.ones((4, 3)), [task.sns.index("mixed")] * 4)
+    with pytest.raises(JanusError, match="has dimN 5"):
+        task.sns.accu(task.path)
+    assert not first.table["counts"].any()
+
+
 def test_the_size_of_a_block_of_rows_makes_no_difference(monkeypatch):
     results = []
     for block_rows in (3, 1000):
