@@ -159,6 +159,7 @@ class FeatureSet(EvaluatedSet):
         whole = Feature(read_frames(file, sum(widths), bm), self)
         whole.name, whole.shift, whole.sampling_rate = feature, sh or self.frame_shift, sr or self.sampling_rate
         span = whole.span(from_, to)
+        whole.excerpt = span.stop - span.start < len(whole)
         for name, part in zip(names, np.hsplit(whole.frames[span], np.cumsum(widths[:-1], dtype=int)), strict=True):
             self[str(name)] = whole.derive(part, skipped=span.start)
 

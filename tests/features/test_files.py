@@ -35,6 +35,14 @@ def test_byte_modes_ranges_and_several_features(janus):
     assert (janus["fs:B"].start, janus["fs:B"].shift, janus["fs:B"].sampling_rate) == (0.02, 20, 8)
 
 
+def test_part_of_a_file_is_an_excerpt_as_after_cut():
+    np.save("a.npy", np.ones((100, 2)))
+    fs = FeatureSet()
+    fs.read("WHOLE", "a.npy")
+    fs.read("PART", "a.npy", to=49)
+    assert (fs["WHOLE"].excerpt, fs["PART"].excerpt) == (False, True)
+
+
 @given(st.sampled_from(["vecs", "npy"]), st.integers(0, 140), st.binary(max_size=4))
 def test_a_damaged_file_reads_or_is_refused_by_name(kind, position, junk):
     np.save("a.npy", np.ones((2, 2)))
