@@ -11,7 +11,7 @@ import numpy as np
 from pyjanus.corpus.audio_headers import LIBRARY, SHORTEN, Layout, read_header
 from pyjanus.corpus.samples import WIDTHS, Samples, blocks, decode, encode, smoother_byte_order, to_samples
 from pyjanus.files.atomic import atomic_write
-from pyjanus.files.compression import SUFFIXES, is_compressed, open_binary
+from pyjanus.files.compression import is_compressed, open_binary, unpacked_name
 from pyjanus.objects.errors import JanusError, log, quoted
 from pyjanus.objects.marks import FilePath
 
@@ -85,8 +85,7 @@ def write_audio(
 
 
 def _suffix(file: FilePath) -> str:
-    stem, suffix = os.path.splitext(file)
-    return (os.path.splitext(stem)[1] if suffix in SUFFIXES else suffix).lower()
+    return os.path.splitext(unpacked_name(file))[1].lower()
 
 
 def _open_seekable(file: FilePath) -> IO[bytes]:

@@ -9,8 +9,9 @@ from typing import Any
 from pyjanus.corpus.labels import SEGMENTS, LabelFormat, format_by_name, label_frames, read_frame_labels
 from pyjanus.corpus.problems import Problems
 from pyjanus.corpus.segments import Segment, read_segments, utterance_keys
-from pyjanus.corpus.sources import AUDIO_SUFFIXES, Utterance, unpacked_name, walk
+from pyjanus.corpus.sources import AUDIO_SUFFIXES, Utterance, walk
 from pyjanus.corpus.spelling import Lexicon
+from pyjanus.files.compression import unpacked_name
 from pyjanus.objects.errors import JanusError, explain
 from pyjanus.objects.marks import FilePath
 

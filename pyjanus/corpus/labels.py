@@ -1,6 +1,5 @@
 """From a label file to the model of each frame."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.corpus.segments import Segment, place, read_segments
-from pyjanus.files.compression import is_compressed
+from pyjanus.files.compression import unpacked_name
 from pyjanus.files.text import read_text
 from pyjanus.objects.errors import JanusError, did_you_mean, quoted
 from pyjanus.objects.lists import BLANKS, split_blanks, split_list
@@ -56,8 +55,7 @@ def read_frame_labels(
 
 
 def format_by_name(file: FilePath) -> LabelFormat | None:
-    name = os.fspath(file)
-    stem, _, suffix = (name.rpartition(".")[0] if is_compressed(name) else name).rpartition(".")
+    stem, _, suffix = unpacked_name(file).rpartition(".")
     return SUFFIXES.get(suffix.lower()) if stem else None
 
 

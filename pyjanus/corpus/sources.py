@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyjanus.corpus.problems import Problems
-from pyjanus.files.compression import SUFFIXES, is_compressed
+from pyjanus.files.compression import SUFFIXES, unpacked_name
 from pyjanus.files.text import read_lines
 from pyjanus.objects.errors import JanusError, explain, log, quoted
 from pyjanus.objects.marks import FilePath
@@ -80,10 +80,6 @@ def walk(folder: Path) -> Iterator[tuple[str, list[str]]]:
             relative = os.path.relpath(parent, folder)
             yield "" if relative == "." else relative + "/", sorted(name for name in files if name[0] != ".")
         visited.add(real)
-
-
-def unpacked_name(name: str) -> str:
-    return os.path.splitext(name)[0] if is_compressed(name) else name
 
 
 def _raise(error: OSError) -> None:

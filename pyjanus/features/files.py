@@ -9,7 +9,7 @@ import numpy as np
 from pyjanus.features.feature import Frames
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import read_binary
-from pyjanus.files.compression import SUFFIXES, open_binary
+from pyjanus.files.compression import open_binary, unpacked_name
 from pyjanus.matrices.matrix import read_fmat
 from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import FilePath
@@ -36,9 +36,8 @@ def read_frames(file: FilePath, width: int, byte_mode: Literal[1, 2, 4] | None) 
 
 def write_frames(file: FilePath, entries: Iterable[tuple[str, Frames]], *, several: bool) -> None:
     """Save (key, frames) pairs: one as an npy file, or any number as a Kaldi archive."""
-    name = os.fspath(file)
-    stem, suffix = os.path.splitext(name)
-    suffix = os.path.splitext(stem)[1] if suffix in SUFFIXES else suffix
+    name = unpacked_name(file)
+    suffix = os.path.splitext(name)[1]
     if suffix == ".ark" or name.startswith(("ark:", "ark,")):
         from pyjanus.corpus.kaldi_tables import write_ark
 

@@ -18,6 +18,12 @@ def is_compressed(file: FilePath) -> bool:
     return os.fspath(file).endswith(SUFFIXES)
 
 
+def unpacked_name(file: FilePath) -> str:
+    """The name without a suffix such as .gz."""
+    name = os.fspath(file)
+    return name.rpartition(".")[0] if name.endswith(SUFFIXES) else name
+
+
 def through_compressor(file: FilePath, stream: IO[bytes], mode: str) -> Any:
     """Wrap the open stream of a compressed file."""
     name = os.fspath(file)
