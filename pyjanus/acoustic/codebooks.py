@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.acoustic.rows import Indices, in_blocks
-from pyjanus.acoustic.trainable import Accu, TrainableSet, some_names
+from pyjanus.acoustic.trainable import Accu, TrainableSet
 from pyjanus.acoustic.weight_files import CodebookWeights, read_codebooks, write_codebooks
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log, quoted
+from pyjanus.objects.errors import JanusError, log, quoted, some_names
 from pyjanus.objects.lists import Nested
 from pyjanus.objects.marks import FilePath, Option, command, option
 

@@ -10,16 +10,12 @@ from numpy.typing import NDArray
 from pyjanus.acoustic.rows import Indices, Rows, in_blocks, runs
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import JanusError, log
+from pyjanus.objects.errors import JanusError, log, some_names
 from pyjanus.objects.lists import Nested
 from pyjanus.objects.marks import FilePath, command, option
 from pyjanus.objects.sets import DescribedSet
 
 Item = TypeVar("Item")
-
-
-def some_names(names: Sequence[str], limit: int = 8) -> str:
-    return " ".join(names[:limit]) + (" ..." if len(names) > limit else "")
 
 
 class Rewrite(JanusObject):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyjanus.corpus.kaldi_tables import COMMENTS, parse_specifier
 from pyjanus.corpus.vector_tables import first_repeat, hashes_of
-from pyjanus.decoder.fields import Fields, Indices, WordTable
+from pyjanus.files.fields import Fields, Indices, WordTable
 from pyjanus.files.text import read_blocks, read_lines
 from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.lists import split_blanks

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pyjanus.decoder.fields import Fields, Indices, WordTable
 from pyjanus.decoder.ngrams import NEVER, Costs, NGrams, Section, join_sections
 from pyjanus.files.atomic import write_lines
+from pyjanus.files.fields import Fields, Indices, WordTable
 from pyjanus.files.text import read_blocks
 from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.marks import FilePath

@@ -5,13 +5,12 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
-from pyjanus.acoustic.trainable import some_names
 from pyjanus.decoder.lexical_tree import Entry, Role
 from pyjanus.decoder.word_errors import Words, word_list
 from pyjanus.lexicon.dictionary import SILENCES, Dictionary, base_spelling
 from pyjanus.lexicon.phones import TaggedPhone
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log, quoted
+from pyjanus.objects.errors import JanusError, log, quoted, some_names
 from pyjanus.objects.lists import Nested
 from pyjanus.objects.marks import FilePath, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision

@@ -2,7 +2,7 @@
 
 import importlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 MAX_CALLERS = 20
@@ -53,6 +53,10 @@ def quoted(text: str, limit: int = 60) -> str:
     """A piece of the user's input, short enough for a one-line message."""
     shown = text if len(text) <= limit else text[:limit] + "..."
     return '"' + shown.replace("\n", " ") + '"'
+
+
+def some_names(names: Sequence[str], limit: int = 8) -> str:
+    return " ".join(names[:limit]) + (" ..." if len(names) > limit else "")
 
 
 def check_index(index: int, count: int, noun: str) -> int:

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Self, TypeVar
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_lines
 from pyjanus.objects.base import Indexed, JanusObject, type_name
-from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, log, quoted
+from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, log, quoted, some_names
 from pyjanus.objects.lists import Nested, join_list, quote, split_list
 from pyjanus.objects.marks import FilePath, Option, command, option
 
@@ -175,7 +175,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         return [each for each in list(_live_sets.values()) if isinstance(each, cls) and hasattr(each, "_items")]
 
     def summary(self) -> str:
-        shown = " ".join(self.names[:5]) + (" ..." if len(self) > 5 else "")
+        shown = some_names(self.names, 5)
         ending = "" if len(self) == 1 else "es" if self.noun.endswith("s") else "s"
         return f"{len(self)} {self.noun}{ending}" + (f" ({shown})" if shown else "")
 

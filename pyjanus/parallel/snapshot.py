@@ -1,6 +1,5 @@
 """The body and all that it uses as one pickle, which also lists the accumulators that are in it."""
 
-import gc
 import io
 import marshal
 import pickle
@@ -12,6 +11,7 @@ import cloudpickle
 
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.errors import JanusError, explain
+from pyjanus.objects.sets import collector_paused
 from pyjanus.parallel.body import LoopBody
 
 _classes: dict[int, type] = {}
@@ -68,13 +68,8 @@ def pack(body: LoopBody, merged: Sequence[Accumulator], *, stays_here: bool) -> 
 
 def unpack(snapshot: bytes) -> Contents:
     unpickler = pickle.Unpickler(io.BytesIO(snapshot))
-    collecting = gc.isenabled()
-    gc.disable()  # with a large dictionary, looking for garbage would take longer than the loading
-    try:
+    with collector_paused():
         return Contents(unpickler.load(), *unpickler.load())
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def title_of(value: Any) -> str:

@@ -12,6 +12,7 @@ from pyjanus.corpus.speaker_lists import read_trials
 from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files.atomic import atomic_write
+from pyjanus.files.compression import unpacked_name
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array
@@ -317,7 +318,7 @@ class PldaBackend(SpeakerClasses):
         self._check_request(method, cohort, top_n)
         enrolments, tests = read_enrolments(enrol, None, spk2utt, num_utts), read_vectors(test)
         scorer = self._scorer((enrol, test, cohort), enrolments, tests, method, top_n)
-        format = format or ("npy" if os.fspath(out).endswith(".npy") else "matrix")
+        format = format or ("npy" if unpacked_name(out).endswith(".npy") else "matrix")
         trial_files.write_dense(out, scorer, enrolments.keys, tests.keys, format)
 
     def summary(self) -> str:

@@ -25,13 +25,13 @@ class Registry:
         self.scripts: dict[str, object] = {}
         """The Script behind each proc that was made for one."""
         self._names: dict[int, str] = {}
-        self._routes: dict[str, Callable[[], Any]] = {}
-        """For each access path that is a command, the function that finds its object."""
+        self._routes: dict[str, Callee] = {}
+        """The access paths that are commands."""
         self._paths_from: dict[str, list[str]] = {}
         self._shapes: dict[tuple[str, ...], Callable[..., Any]] = {}
         """Beyond the routes: one function for all paths that differ only in their indices."""
         self._argument_routes: dict[str, Callable[[], Any]] = {}
-        """As `_routes`, for paths without indices that were given as arguments."""
+        """For paths without indices that were given as arguments, the function that finds the object."""
         self._initials: set[str] = set()
         """The first character of every name so far. It tells at once that most words, such as numbers, are no path."""
         self._uncached_calls = 0
@@ -80,8 +80,8 @@ class Registry:
         if path in self.objects:
             return self.objects[path]
         path = path.removeprefix("::")
-        if walk := self._routes.get(path):
-            return walk()
+        if callee := self._routes.get(path):
+            return callee.walk() if callee.walk else callee.target
         follow = self._argument_routes.get(path)
         indices: list[str] = []
         if follow is None:
@@ -125,7 +125,7 @@ class Registry:
         if name == SHARED_NAME:
             self.engine.call("::pyjanus::shareDict", 1)
         else:
-            self.engine.define(name, self._command(name, target))
+            self.engine.define(name, self._dispatcher(type(target)).command(Callee(name, target)))
             self.engine.call("trace", "add", "command", name, ("rename", "delete"), "::pyjanus::renamed")
 
     def _free_names(self, kind: str) -> Iterator[str]:
@@ -157,14 +157,11 @@ class Registry:
         if "::" in path:
             return "::pyjanus::call", path
         root, route = self._route(path)
-        walk = self._routes[path] = walker(route.start, route.steps)
+        callee = Callee(path, walk=walker(route.start, route.steps)) if route.steps else Callee(path, route.target)
+        self._routes[path] = callee
         self._paths_from.setdefault(root, []).append(path)
-        self.engine.define(path, self._command(path, route.target, walk if route.steps else None))
+        self.engine.define(path, self._dispatcher(type(route.target)).command(callee))
         return (path,)
-
-    def _command(self, path: str, target: Any, walk: Callable[[], Any] | None = None) -> Callable[..., Any]:
-        """With `walk`, the target is only an example of what it finds."""
-        return self._dispatcher(type(target)).command(Callee(path, None if walk else target, walk))
 
     def _dispatcher(self, cls: type) -> Dispatcher:
         return self._dispatchers.get(cls) or self._dispatchers.setdefault(cls, Dispatcher(cls, self))
@@ -174,7 +171,7 @@ class Registry:
             target = self.resolve(path)
         except BaseException as error:
             return self.engine.fail(error)
-        return self._command(path, target)(*words)
+        return self._dispatcher(type(target)).command(Callee(path, target))(*words)
 
     def parse_and_call(self, path: str, target: Any, words: tuple[str, ...]) -> Any:
         binding = BINDINGS[type(target)]

@@ -1,3 +1,4 @@
+import gzip
 import pickle
 from pathlib import Path
 
@@ -115,9 +116,10 @@ def test_s_norm_and_dense_scores_in_blocks(backend, task, lab, scored, monkeypat
     expected, flags = (by_test + by_test.T) / 2, {"method": method, "cohort": "new.ark", "top_n": top_n}
     assert_allclose(scored(backend, method=method), raw[:size, :size].ravel(), atol=1e-6)
     assert_allclose(scored(backend, **flags), expected.ravel(), atol=1e-6)
-    for file, format in (("dense.npy", None), ("dense.mat", None), ("lines", "lines")):
+    for file, format in (("dense.npy", None), ("dense.npy.gz", None), ("dense.mat", None), ("lines", "lines")):
         backend.score_dense("test.ark", "test.ark", file, format=format, **flags)
     assert_allclose(np.load("dense.npy"), expected, atol=1e-4)
+    assert gzip.decompress(Path("dense.npy.gz").read_bytes()) == Path("dense.npy").read_bytes()
     assert_allclose(load_array("dense.mat"), expected, atol=1e-4)
     assert_allclose(lab.read("lines"), expected.ravel(), atol=1e-6)
     assert np.array_equal(np.loadtxt("lines", str)[:, :2], np.loadtxt("trials", str))

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyjanus.decoder.fields import Fields, WordTable
+from pyjanus.files.fields import Fields, WordTable
 
 words = st.builds(lambda n, end: b"a" * n + end.encode(), st.integers(1, 70), st.text("bé\xa0", max_size=2))
 
