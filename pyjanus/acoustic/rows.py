@@ -31,17 +31,26 @@ class Rows:
         self._starts = [0]
         self._offsets: Indices | None = None
         self._width = 0
-        self._arrays: dict[str, NDArray[Any]] = {}
+        self._stored: dict[str, NDArray[Any]] = {}
+        self._kept: Indices | None = None
+        """The stored rows that are left after removals. They are moved when next used, once for many removals."""
         self._fills: dict[str, float] = {}
 
+    @property
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        if self._kept is not None:
+            self._stored, self._kept = {name: array[self._kept] for name, array in self._stored.items()}, None
+        return self._stored
+
     def has(self, name: str) -> bool:
-        return name in self._arrays
+        return name in self._stored
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self._arrays[name][: self._starts[-1]]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_arrays": {name: self[name] for name in self._arrays}}
+        used = {name: self[name] for name in self._arrays}
+        return vars(self) | {"_stored": used}
 
     @property
     def count(self) -> int:
@@ -103,17 +112,18 @@ class Rows:
             self._growing_later = False
 
     def remove(self, item: int) -> None:
-        if item == len(self._starts) - 2:
-            for name, array in self._arrays.items():
-                array[self.of(item)] = self._fills[name]
-            self._starts.pop()
-            self._offsets = None
+        rows, size = self.of(item), self.size_of(item)
+        if item == len(self._starts) - 2 and self._kept is None:
+            for name, array in self._stored.items():
+                array[rows] = self._fills[name]
         else:
-            self.rearrange(np.delete(np.arange(self.count), self.of(item)), np.delete(self.sizes, item).tolist())
+            self._kept = np.delete(np.arange(self.count) if self._kept is None else self._kept, rows)
+        self._starts[item + 1 :] = [start - size for start in self._starts[item + 2 :]]
+        self._offsets = None
 
     def rearrange(self, rows: NDArray[Any], sizes: Sequence[int]) -> None:
         """Keep these rows, which may repeat, divided among the items in these sizes."""
-        self._arrays = {name: array[rows] for name, array in self._arrays.items()}
+        self._stored = {name: array[rows] for name, array in self._arrays.items()}
         self._starts = [0, *np.cumsum(sizes).tolist()]
         self._offsets = None
 
@@ -125,4 +135,4 @@ class Rows:
             if (shape := (length, width)[: array.ndim]) != array.shape:
                 grown[name] = np.full(shape, self._fills[name], array.dtype)
                 grown[name][tuple(map(slice, array.shape))] = array
-        self._arrays |= grown
+        self._stored |= grown

@@ -1,3 +1,4 @@
+import pickle
 import struct
 from pathlib import Path
 
@@ -152,6 +153,24 @@ def test_a_later_streams_wrong_feature_leaves_the_first_streams_accumulators_emp
     with pytest.raises(JanusError, match="has dimN 5"):
         task.sns.accu(task.path)
     assert not first.table["counts"].any()
+
+
+def test_rows_keep_their_values_through_any_removals_and_additions():
+    random, table, expected = np.random.default_rng(0), rows.Rows(), []
+    table.create("value", float, fill=-1)
+    for step in range(600):
+        if expected and random.random() < 0.45:
+            item = random.choice([len(expected) - 1, random.integers(len(expected))])
+            table.remove(item)
+            del expected[item]
+        else:
+            table.append(size := int(random.integers(1, 4)))
+            assert (table["value"][-size:] == -1).all()
+            table["value"][-size:] = step
+            expected.append([step] * size)
+        if step % 7 == 0:
+            copied = pickle.loads(pickle.dumps(table))
+            assert [copied["value"][copied.of(item)].tolist() for item in range(len(expected))] == expected
 
 
 def test_the_size_of_a_block_of_rows_makes_no_difference(monkeypatch):
