@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import pyjanus
-from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, measure, measure_kaldi
+from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
 from pyjanus.corpus.audio import write_audio
 from pyjanus.tcl.binder import BINDINGS
 
@@ -108,14 +108,17 @@ def front_end_rows(work: Path) -> Iterator[Row]:
     (step / "wav.scp").write_text("".join(f"{n:06} ../data/audio/{key}.wav\n" for n, key in enumerate(keys)))
     (step / "lda.mat").write_text("[\n" + ("0.1 " * 117 + "\n") * 40 + "]\n")
 
-    def run(description: str, loop: str) -> Timing:
+    def run(description: str, loop: str, repeats: int = 3) -> Timing:
         (step / "run.tcl").write_text(f"{SETUP}{CORPUS}fs setDesc {{{READ}{description}}}\n{loop}")
-        return measure([*PYJANUS, "run.tcl"], step)
+        return measure([*PYJANUS, "run.tcl"], step, repeats)
 
     start_up = run("", "").seconds
     for name, (description, kaldi) in FRONT_ENDS.items():
-        ours = run(description, "foreach key $keys { fs eval [db get $key] }")
-        peer = measure_kaldi(kaldi, step, repeats=2)
+        ours, peer = in_turns(
+            partial(run, description, "foreach key $keys { fs eval [db get $key] }", 1),
+            partial(measure_kaldi, kaldi, step, 1),
+            rounds=3,
+        )
         yield compare(f"{name}, {len(keys):,} utterances, whole process", ours, peer, "2")
         each, peer_each = (ours.seconds - start_up) / len(keys), peer.seconds / len(keys)
         ratio = f"{peer_each / each:.2f}"

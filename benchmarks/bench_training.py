@@ -86,7 +86,7 @@ def rows(work: Path) -> Iterator[Row]:
     }
     for task, (script, peer) in tasks.items():
         runs = partial(ours, script), partial(measure_kaldi, KALDI_FEATURES + peer, kaldi.folder, 1)
-        yield compare(task, *in_turns(*runs, rounds=3), "2")
+        yield compare(task, *in_turns(*runs), "2")
 
     _join_recordings(workspace, [kaldi.records[key] for key in keys.split()], seconds=600)
     for method in ("viterbi", "fwdBwd"):

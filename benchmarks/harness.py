@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,8 @@ class Timing(NamedTuple):
     seconds: float
     cpu_seconds: float
     peak_mb: float
+    median_seconds: float = 0.0
+    """Of runs that were made in turns."""
 
 
 class Row(NamedTuple):
@@ -77,15 +80,20 @@ def measure_kaldi(script: str, cwd: Path, repeats: int = 3) -> Timing:
     return measure(["bash", "-e", "-o", "pipefail", "-c", script], cwd, repeats)
 
 
-def in_turns(*runs: Callable[[], Timing], rounds: int = 4) -> list[Timing]:
-    """The fastest time of each. They alternate, so that a slow minute of the machine meets all alike."""
-    return [min(timings) for timings in zip(*([run() for run in runs] for _ in range(rounds)), strict=True)]
+def in_turns(*runs: Callable[[], Timing], rounds: int = 5) -> list[Timing]:
+    """The fastest run of each, with the median time. They alternate, so that a slow minute meets all alike."""
+    return [
+        min(timings)._replace(median_seconds=statistics.median(timing.seconds for timing in timings))
+        for timings in zip(*([run() for run in runs] for _ in range(rounds)), strict=True)
+    ]
 
 
 def compare(task: str, ours: Timing, peer: Timing, target: str = "") -> Row:
     """A row whose ratio is the peer's time over ours: above 1, pyjanus is faster."""
-    ours_text = f"{ours.seconds:.2f} s, {ours.peak_mb:.0f} MB"
-    return Row(task, ours_text, f"{peer.seconds:.2f} s", f"{peer.seconds / ours.seconds:.2f}", target)
+    ratio = f"{peer.seconds / ours.seconds:.2f}"
+    if ours.median_seconds and peer.median_seconds:
+        ratio += f" (medians {peer.median_seconds / ours.median_seconds:.2f})"
+    return Row(task, f"{ours.seconds:.2f} s, {ours.peak_mb:.0f} MB", f"{peer.seconds:.2f} s", ratio, target)
 
 
 def an4_workspace(work: Path, repeats: int = 1) -> Path:
