@@ -187,7 +187,7 @@ class CodebookSet(TrainableSet[Codebook]):
     @property
     def is_untrained(self) -> bool:
         means = self.table["means"]
-        return not (means[:4].any() or means.any() or (self.table["precisions"] != 1).any())
+        return not (np.count_nonzero(means[:4]) or means.any() or (self.table["precisions"] != 1).any())
 
     @command
     def add(self, name: str, feature: str, ref_n: int, dim_n: int, type: CovarianceType = "DIAGONAL") -> None:

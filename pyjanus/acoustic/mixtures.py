@@ -1,5 +1,6 @@
 """Scoring and accumulating Gaussian mixtures, on the sets' flat arrays."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -69,7 +70,7 @@ class Mixtures:
                     block += peaks[slots]
                     np.negative(block, out=block)
                 costs[start - first : end - first, members] = block.T[: end - start]
-        if not np.isfinite(costs.sum(dtype=np.float32)) and not np.isfinite(costs).all():
+        if not math.isfinite(np.vdot(costs, costs)) and not np.isfinite(costs).all():
             raise JanusError(f"a score is not finite: {self.codebook_set.title} has a NaN, or a feature is huge")
         return costs
 

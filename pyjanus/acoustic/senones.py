@@ -14,6 +14,7 @@ from pyjanus.alignment.items import PathItems
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.lexicon.phones import Context, Phones, Tags
+from pyjanus.matrices.arrays import largest
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.errors import JanusError, check_index
 from pyjanus.objects.lists import Nested, split_list
@@ -156,7 +157,7 @@ class SenoneSet(DescribedSet[Senone]):
         """The senones' distribution indices in one stream."""
         check_index(stream, len(self.stream), "stream")
         count = len(self)
-        check_index(int(senones.max(initial=0)), count, "senone")
+        check_index(largest(senones), count, "senone")
         if len(self.stream) == 1:
             return senones.astype(np.int64)
         if self._distributions.shape[1] < count:

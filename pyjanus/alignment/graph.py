@@ -128,7 +128,7 @@ class StateGraph:
         self.phone_of_state = self.node_of_state
         if not self.has_a_node_for_each_phone:
             self.phone_of_state = np.array(self.phone_of, np.int32)[self.node_of_state]
-        self.word_of_state = np.arange(len(phone_graph.words)).repeat(phone_graph.sizes)[self.phone_of_state]
+        self.word_of_state = np.arange(len(phone_graph.words)).repeat(phone_graph.sizes).take(self.phone_of_state)
 
     @property
     def has_a_node_for_each_phone(self) -> bool:
@@ -147,9 +147,9 @@ class StateGraph:
         """What a path records for each of these states."""
         return {
             "state": states,
-            "senone": self.senones[states],
-            "phone": self.phone_of_state[states],
-            "word": self.word_of_state[states],
+            "senone": self.senones.take(states),
+            "phone": self.phone_of_state.take(states),
+            "word": self.word_of_state.take(states),
         }
 
     def nodes_along(self, route: Sequence[int]) -> list[int]:

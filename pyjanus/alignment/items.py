@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.matrices.arrays import smallest
 from pyjanus.objects.base import Indexed, JanusObject, View
 from pyjanus.objects.errors import JanusError, OutOfRange, check_index, log
 from pyjanus.objects.marks import command, option
@@ -238,7 +239,7 @@ class PathItems(JanusObject):
             raise JanusError(f"-factor must be finite and not negative, not {factor}")
         rows, table = self.used_rows(), self.table
         frames, senones = table["frame"][rows] + np.int64(self._first_frame), table["senone"][rows].copy()
-        if len(senones) and senones[senones.argmin()] < 0:  # min would take three times as long
+        if smallest(senones) < 0:
             raise JanusError(f"an item of frame {frames[senones.argmin()]} has no -senoneX")
         return frames, senones, table["gamma"][rows] * factor
 

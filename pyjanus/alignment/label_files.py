@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pyjanus.alignment.graph import OUTSIDE, PhoneGraph, StateGraph
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lexicon.phones import EDGE
+from pyjanus.matrices.arrays import largest
 from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.marks import FilePath
 
@@ -80,7 +81,7 @@ def _spelling(phones: Any) -> str:
 
 
 def _compact(values: NDArray[Any]) -> NDArray[Any]:
-    return values.astype(np.min_scalar_type(values.flat[values.argmax()]), order="C")
+    return values.astype(np.min_scalar_type(largest(values)), order="C")
 
 
 def _fingerprint(graph: StateGraph) -> int:

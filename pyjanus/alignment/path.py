@@ -18,6 +18,7 @@ from pyjanus.corpus.labels import LabelFormat, read_frame_labels
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.lexicon.dictionary import base_spelling
+from pyjanus.matrices.arrays import largest, smallest
 from pyjanus.objects.errors import JanusError, check_index
 from pyjanus.objects.marks import FilePath, command, option
 
@@ -154,9 +155,11 @@ class Path(PathItems):
         rows, table = self.used_rows(), self.table
         facts = {"utterance": self.utterance, "first": self.first_frame, "count": self.frame_count, "whole": self.whole}
         facts |= {"score": self._score, "timing": self._timing}
-        labels = Labels(facts, table["frame"][rows], states, table["gamma"][rows])
-        if len(states) == self.frame_count and not self.unlabelled_n and (table["gamma"][rows] == 1).all():
-            labels = labels._replace(frames=None, gammas=None)
+        gammas = table["gamma"][rows]
+        if len(states) == self.frame_count and not self.unlabelled_n and not np.count_nonzero(gammas != 1):
+            labels = Labels(facts, None, states, None)
+        else:
+            labels = Labels(facts, table["frame"][rows], states, gammas)
         save_labels(file, labels, graph)
 
     @command
@@ -314,11 +317,11 @@ class Path(PathItems):
             raise JanusError("the path is empty; align the utterance or load its labels first")
         states = self.table["state"][self.used_rows()]
         graph = self.graph or (hmm.graph if hmm else None)
-        if graph is None or not len(states) or states.min() < 0:
+        if graph is None or not len(states) or smallest(states) < 0:
             raise JanusError("the path has no HMM states: it does not come from viterbi, fwdBwd, flatStart or bload")
         if hmm and hmm.graph.phone_graph.transcript != graph.phone_graph.transcript:
             raise JanusError(f"{hmm.name or 'the HMM'} has been made for another transcript than the path's")
-        check_index(int(states.max()), len(graph.senones), "state")
+        check_index(largest(states), len(graph.senones), "state")
         return graph, states
 
     def _naming(self, level: str, hmm: HMM | None) -> tuple[Callable[[int], tuple[str, bool]], NDArray[Any]]:

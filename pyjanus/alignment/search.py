@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.alignment.graph import StateGraph
+from pyjanus.matrices.arrays import smallest
 from pyjanus.objects.errors import JanusError
 
 Costs = Callable[[NDArray[Any], int, int], NDArray[np.float32]]
@@ -39,7 +40,7 @@ def align(graph: StateGraph, costs: Costs, frame_n: int, *, beam: float, top_n: 
     from pyjanus.alignment import kernels
 
     arcs = graph.arcs
-    needed = int(arcs.frames_to_end[arcs.initial].min())
+    needed = smallest(arcs.frames_to_end.take(arcs.initial))
     if frame_n < needed:
         raise JanusError(f"its transcript needs at least {needed} frames, but there are only {frame_n}")
     if frame_n > MAX_FRAMES:

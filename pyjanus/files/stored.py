@@ -15,7 +15,7 @@ from pyjanus.files.binary import BinaryReader, read_binary
 from pyjanus.objects.marks import FilePath
 
 MAGIC = b"PYJANUS "
-_JSON = json.JSONEncoder(separators=(",", ":"))
+_JSON = json.JSONEncoder(check_circular=False, separators=(",", ":"))
 
 Arrays = dict[str, NDArray[Any]]
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from pyjanus.alignment.path import Path
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.matrices.arrays import smallest
 from pyjanus.objects.base import Accumulator
 from pyjanus.objects.errors import JanusError, check_index
 from pyjanus.objects.marks import command, option
@@ -79,7 +80,7 @@ class FrameClasses(NamedSet[Item], Accumulator):
         rows, senones, gammas = path.entries(factor)
         classes = self._lookup().take(senones, mode="clip")
         unmapped_n = 0
-        if np.count_nonzero(gammas) < len(gammas) or (len(classes) and classes[classes.argmin()] < 0):
+        if np.count_nonzero(gammas) < len(gammas) or smallest(classes) < 0:
             keep = (classes >= 0) & (gammas > 0)
             unmapped_n = len(np.setdiff1d(rows[classes < 0], rows[classes >= 0]))
             rows, classes, gammas = rows[keep], classes[keep], gammas[keep]

@@ -93,6 +93,15 @@ def zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     return np.zeros(shape, dtype)
 
 
+def smallest(indices: NDArray[Any]) -> int:
+    """0 if there are none. On an utterance's few hundred values, numpy's `min` takes three times as long."""
+    return indices.item(indices.argmin()) if indices.size else 0
+
+
+def largest(indices: NDArray[Any]) -> int:
+    return indices.item(indices.argmax()) if indices.size else 0
+
+
 def shape_text(shape: tuple[int, ...]) -> str:
     return " x ".join(map(str, shape))
 

@@ -51,7 +51,7 @@ class Script:
         if not self.body.collects:
             count_utterance()
         try:
-            result = registry.engine.call(proc, name, tuple([(key, str(value)) for key, value in record.items()]))
+            result = registry.engine.call(proc, name, tuple(zip(record, map(str, record.values()), strict=True)))
         except JanusError as error:
             raise self._located(error, proc) from error.__cause__
         return parse_record(result) if self.body.collects else {}
