@@ -50,6 +50,8 @@ def to_tcl(value: Any, registry: "Registry | None" = None) -> Any:
     """A string, an int or nested tuples of them, which tkinter turns into Tcl values without loss."""
     if type(value) is str or type(value) is int:
         return value
+    if type(value) is list or type(value) is tuple:
+        return tuple([item if type(item) is str else to_tcl(item, registry) for item in value])
     if value is None:
         return ""
     if isinstance(value, int):
@@ -60,10 +62,8 @@ def to_tcl(value: Any, registry: "Registry | None" = None) -> Any:
         return registry.name_of(value)
     if hasattr(value, "dtype"):
         return _array(value)
-    if isinstance(value, Mapping):
-        value = value.items()
     if isinstance(value, Iterable) and not isinstance(value, str):
-        return tuple([item if type(item) is str else to_tcl(item, registry) for item in value])
+        return to_tcl(list(value.items() if isinstance(value, Mapping) else value), registry)
     return str(value)
 
 
