@@ -131,9 +131,12 @@ def _named_in(namespace: Mapping[str, Any], names: tuple[str, ...], inside: tupl
     for name in names:
         value = namespace.get(name)
         if isinstance(value, (FunctionType, ModuleType, type)) and _is_library(value):
-            yield name
+            yield getattr(value, "__module__", ""), value.__name__
         elif isinstance(value, (ModuleType, type)) and id(value) not in inside:
-            yield from _named_in(vars(value), names, (*inside, id(value)))
+            yield value.__name__
+            for owner in value.__mro__ if isinstance(value, type) else (value,):
+                if not _is_library(owner):
+                    yield from _named_in(vars(owner), (*names, "__init__", "__call__"), (*inside, id(value)))
         else:
             yield value
 

@@ -1,5 +1,6 @@
 import os
 import pickle
+import statistics
 from pathlib import Path
 from types import ModuleType
 
@@ -168,6 +169,26 @@ def test_settings_in_the_users_modules_and_classes_are_watched():
         store.eval({})
         values.append(fs.frames("P").item())
     assert values == [1, 1, 2, 7] and store.hit_n == 1
+
+
+@pytest.mark.parametrize(
+    ("use", "choices"),
+    [
+        ("chosen(1.5)", (np.float32, np.int16)),
+        ("chosen([1, 2, 9])", (statistics.mean, statistics.median)),
+        ("chosen()()", [type("Gain", (), {"__call__": call}) for call in (lambda self: 1, lambda self: 2)]),
+        ("chosen.gain", [type("Derived", (type("Base", (), {"gain": gain}),), {}) for gain in (1, 2)]),
+    ],
+)
+def test_another_class_or_function_under_the_same_name_is_noticed(use, choices):
+    fs, names = FeatureSet(), {}
+    fs.set_desc(eval(f"lambda fs, arg: fs.__setitem__('P', [[{use}]])", names))
+    store = FeatureStore(fs, "P", "cache")
+    for names["chosen"] in choices:
+        store.eval({})
+        store.eval({})
+        assert fs.frames("P").item() == eval(use, names)
+    assert store.hit_n == 2
 
 
 def test_a_foreign_rate_is_not_stored(stored, record_wav):
