@@ -127,7 +127,8 @@ def _entries(file: FilePath) -> Iterator[tuple[str, list[str]]]:
     # Not a bare ; or #, with which CMUdict starts some words.
     lines = list(read_lines(file, comments=(";;", "; ", "##", "# ")))
     # Kaldi writes a probability of 1 without a point, but 1 is a phone in SAMPA: only a whole column tells.
-    weighted = all(_NUMBER.fullmatch(field) for _, line in lines for field in split_blanks(line)[1:2])
+    rests = (split_blanks(line)[1:3] for _, line in lines)
+    weighted = all(len(rest) == 2 and _NUMBER.fullmatch(rest[0]) and float(rest[0]) <= 1 for rest in rests if rest)
     for number, line in lines:
         try:
             word, *phones = _fields(line)

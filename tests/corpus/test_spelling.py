@@ -47,6 +47,10 @@ def test_kinds_of_lexicon(text):
     assert lexicon(text).pronunciations("THE") == [("DH", "AH"), ("DH", "IY")]
 
 
+def test_numbered_phones_are_no_probabilities():
+    assert lexicon("ONE 12 7 3\nA 1\n").pronunciations("ONE") == [("12", "7", "3")]
+
+
 def test_a_full_stop_makes_another_word_only_if_it_sounds_different():
     assert lexicon("a AH\na EY\na. EY\nno N OW\nno. N AH M B ER").words("a. no.") == ["A", "NO."]
 
