@@ -11,6 +11,7 @@ from pyjanus.tcl.signature import select
 from pyjanus.tcl.walks import Step, attribute_step, function_step, item_step
 
 _INDEX = re.compile(r"\((\d{1,18})\)")
+_NAME_END = re.compile(r"[.:]|\Z")
 _PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d{1,18})\))?(?=[.:]|\Z)")
 
 
@@ -19,6 +20,10 @@ class Listing(JanusObject, list[str]):
 
     def puts(self) -> list[str]:
         return list(self)
+
+
+class Shadowed(JanusError):
+    """A path led through an item, and another has been added whose name is a longer piece of that path."""
 
 
 class Route(NamedTuple):
@@ -94,7 +99,15 @@ def _item_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
     if name is None:
         missing = re.split(r"(?<=.)[.:]", rest[1:])[0]
         raise target.unknown(missing) if hasattr(target, "unknown") else UnknownName(f"no item {quoted(missing)}")
-    return [(item_step(name), target[name])], rest[1 + len(name) :]
+    moves, remaining = [(item_step(name), target[name])], rest[1 + len(name) :]
+    longer = [rest[1 : end.start()] for end in _NAME_END.finditer(rest, 2 + len(name))] if remaining else []
+
+    def unshadowed(items: Mapping[str, Any]) -> Mapping[str, Any]:
+        if any(map(items.__contains__, longer)):
+            raise Shadowed(name)
+        return items
+
+    return [(function_step(unshadowed), target), *moves] if longer else moves, remaining
 
 
 def _part_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:

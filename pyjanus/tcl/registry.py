@@ -9,7 +9,7 @@ from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
 from pyjanus.tcl.dispatch import Callee, Dispatcher
 from pyjanus.tcl.engine import Engine
-from pyjanus.tcl.paths import Route, find_route, leading_name, shape_of
+from pyjanus.tcl.paths import Route, Shadowed, find_route, leading_name, shape_of
 from pyjanus.tcl.walks import indexer, walker
 
 MAX_ROUTES = 20_000
@@ -157,11 +157,22 @@ class Registry:
         if "::" in path:
             return "::pyjanus::call", path
         root, route = self._route(path)
-        callee = Callee(path, walk=walker(route.start, route.steps)) if route.steps else Callee(path, route.target)
+        callee = Callee(path, walk=self._walker(path, route)) if route.steps else Callee(path, route.target)
         self._routes[path] = callee
         self._paths_from.setdefault(root, []).append(path)
         self.engine.define(path, self._dispatcher(type(route.target)).command(callee))
         return (path,)
+
+    def _walker(self, path: str, route: Route) -> Callable[[], Any]:
+        walk = walker(route.start, route.steps)
+
+        def walk_or_search() -> Any:
+            try:
+                return walk()
+            except Shadowed:
+                return self._route(path)[1].target
+
+        return walk_or_search if ":" in path else walk
 
     def _dispatcher(self, cls: type) -> Dispatcher:
         return self._dispatchers.get(cls) or self._dispatchers.setdefault(cls, Dispatcher(cls, self))

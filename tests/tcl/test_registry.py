@@ -67,6 +67,12 @@ class TestPaths:
         tcl("r delete y")
         assert 'there is no box "y" in r' in failure("r:y")
 
+    def test_an_item_named_like_a_path_wins(self, tcl):
+        assert tcl("Shelf s; s add x 2; Box b; s:x.slot(1)") == "1"
+        assert tcl("s add x.slot(1) 3; s:x.slot(1)") == "0 1 2"
+        tcl("FeatureSet fs; fs FMatrix X {{1}}; [FMatrix m] := fs:X.data; fs FMatrix X.data {{2}}")
+        assert tcl("m := fs:X.data; m") == "2"
+
     def test_an_object_named_like_a_path_wins(self, tcl):
         tcl("Box a 2; Box b -inner a; b.inner.slot(1); b.inner; Box b.inner; b.inner resize 2")
         assert tcl("list [b.inner.slot(1)] [a]") == "101 {0 1}"
