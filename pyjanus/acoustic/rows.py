@@ -26,31 +26,31 @@ class Rows:
     """Named arrays with the same rows. Two-dimensional ones are as wide as the widest item; the rest is filling."""
 
     _growing_later = False
+    _kept: Indices | None = None
+    """The rows of `_arrays` that are left after removals. They are moved when next used, once for many removals."""
 
     def __init__(self) -> None:
         self._starts = [0]
         self._offsets: Indices | None = None
         self._width = 0
-        self._stored: dict[str, NDArray[Any]] = {}
-        self._kept: Indices | None = None
-        """The stored rows that are left after removals. They are moved when next used, once for many removals."""
+        self._arrays: dict[str, NDArray[Any]] = {}
         self._fills: dict[str, float] = {}
 
     @property
-    def _arrays(self) -> dict[str, NDArray[Any]]:
+    def _current(self) -> dict[str, NDArray[Any]]:
         if self._kept is not None:
-            self._stored, self._kept = {name: array[self._kept] for name, array in self._stored.items()}, None
-        return self._stored
+            self._arrays, self._kept = {name: array[self._kept] for name, array in self._arrays.items()}, None
+        return self._arrays
 
     def has(self, name: str) -> bool:
-        return name in self._stored
+        return name in self._arrays
 
     def __getitem__(self, name: str) -> NDArray[Any]:
-        return self._arrays[name][: self._starts[-1]]
+        return self._current[name][: self._starts[-1]]
 
     def __getstate__(self) -> dict[str, Any]:
-        used = {name: self[name] for name in self._arrays}
-        return vars(self) | {"_stored": used}
+        used = {name: self[name] for name in self._current}
+        return vars(self) | {"_arrays": used}
 
     @property
     def count(self) -> int:
@@ -86,10 +86,10 @@ class Rows:
 
     def create(self, name: str, dtype: Any, fill: float = 0.0, *, wide: bool = False) -> None:
         self._fills[name] = fill
-        self._arrays[name] = np.full((self.count, self._width) if wide else self.count, fill, dtype)
+        self._current[name] = np.full((self.count, self._width) if wide else self.count, fill, dtype)
 
     def drop(self, name: str) -> None:
-        self._arrays.pop(name, None)
+        self._current.pop(name, None)
 
     def append(self, size: int, width: int = 0) -> None:
         end, width = self.count + size, max(width, self._width)
@@ -114,7 +114,7 @@ class Rows:
     def remove(self, item: int) -> None:
         rows, size = self.of(item), self.size_of(item)
         if item == len(self._starts) - 2 and self._kept is None:
-            for name, array in self._stored.items():
+            for name, array in self._arrays.items():
                 array[rows] = self._fills[name]
         else:
             self._kept = np.delete(np.arange(self.count) if self._kept is None else self._kept, rows)
@@ -123,16 +123,16 @@ class Rows:
 
     def rearrange(self, rows: NDArray[Any], sizes: Sequence[int]) -> None:
         """Keep these rows, which may repeat, divided among the items in these sizes."""
-        self._stored = {name: array[rows] for name, array in self._arrays.items()}
+        self._arrays = {name: array[rows] for name, array in self._current.items()}
         self._starts = [0, *np.cumsum(sizes).tolist()]
         self._offsets = None
 
     def _grow(self, count: int, width: int) -> None:
         grown = {}
-        for name, array in self._arrays.items():
+        for name, array in self._current.items():
             # Spare rows keep the cost of adding items one at a time linear.
             length = max(count, len(array) * 3 // 2) if count > len(array) else len(array)
             if (shape := (length, width)[: array.ndim]) != array.shape:
                 grown[name] = np.full(shape, self._fills[name], array.dtype)
                 grown[name][tuple(map(slice, array.shape))] = array
-        self._stored |= grown
+        self._arrays |= grown

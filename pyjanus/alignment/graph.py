@@ -38,6 +38,10 @@ class PhoneGraph:
         self.first_phone = [0, *accumulate(self.sizes)]
         """For each word, and for one more."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """The rest follows from these two, whichever release pickled it."""
+        vars(self).update(vars(PhoneGraph(state["transcript"], state["words"])))
+
     @cached_property
     def word_of(self) -> list[int]:
         return np.arange(len(self.words)).repeat(self.sizes).tolist()
@@ -113,12 +117,12 @@ class StateGraph:
         self.left, self.right = amodel_set.context
         self.model_names = self.senone_set.model_names
         self._contexts = phone_graph.contexts(self.left, self.right)
-        if sum(map(len, self._contexts)) > MAX_NODES:
-            raise JanusError(f"the transcript needs more than the limit of {MAX_NODES:,} phones in context")
         self.models: list[AModel] = amodel_set.models([*chain.from_iterable(self._contexts)])
         self.phone_of: Sequence[int] = range(len(self._contexts))
         if len(self.models) > len(self._contexts):
             self._share_nodes()
+        if len(self.models) > MAX_NODES:
+            raise JanusError(f"the transcript needs more than the limit of {MAX_NODES:,} phones in context")
         senones = [model.senones for model in self.models]
         self.sizes = [*map(len, senones)]
         """Each node's number of states."""
@@ -129,6 +133,11 @@ class StateGraph:
         if not self.has_a_node_for_each_phone:
             self.phone_of_state = np.array(self.phone_of, np.int32)[self.node_of_state]
         self.word_of_state = np.arange(len(phone_graph.words)).repeat(phone_graph.sizes).take(self.phone_of_state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "sizes" not in state:  # as 0.1.0 pickled it
+            self._contexts, self.sizes = [*map(list, self.nodes)], np.diff(self.first_state).tolist()
 
     @property
     def has_a_node_for_each_phone(self) -> bool:

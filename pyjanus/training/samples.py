@@ -107,6 +107,7 @@ class SampleSet(FrameClasses[SampleSetClass]):
     """Collects a feature's frames by class, and dumps each class to a file that an FMatrix can bload."""
 
     not_built = ["-lhss"]
+    in_memory = False
 
     def __init__(self, feature_set: FeatureSet, feature: str, dim: int) -> None:
         if dim < 1:
@@ -117,7 +118,6 @@ class SampleSet(FrameClasses[SampleSetClass]):
         self._waiting_n = 0
         self._room = 0
         """No buffer can be full before this many frames have come, so they need not be sorted until then."""
-        self.in_memory = False
 
     @command
     def add(self, name: str, *, file_name: FilePath | None = None, size: int = 5000, mod: int = 1) -> None:
