@@ -83,15 +83,22 @@ def rows(work: Path) -> Iterator[Row]:
     for task, (script, merged) in TASKS.items():
         plain = OBJECTS + script.replace("LOOP", "foreach utt $utts")
         parallel = OBJECTS + script.replace("LOOP", f"parallelForeach utt $utts -merge {merged} -jobs 2")
-        runs = [partial(_time, step, plain), partial(_time, step, parallel)]
+        runs = [partial(_time, step, plain), partial(_time, step, parallel), partial(_time_halves, step, script)]
         runs += [partial(_time_kaldi, workspace, jobs) for jobs in (1, 2) if script is LDA]
-        sequential, two_jobs, *kaldi = in_turns(*runs, rounds=3)
+        sequential, two_jobs, halves, *kaldi = in_turns(*runs, rounds=3)
         yield compare(f"{task}, 2 jobs, against foreach", two_jobs, sequential, "1.7")
         cpu = (f"{each.cpu_seconds:.2f} s" for each in (two_jobs, sequential))
         yield Row("the same, in CPU time", *cpu, f"{sequential.cpu_seconds / two_jobs.cpu_seconds:.2f}")
         yield Row("the same, in bytes", _traffic(step, parallel))
+        yield compare("the machine's limit: two separate programs, with half of the list each", halves, sequential)
         for timing, (peer, target) in zip(kaldi, (("one Kaldi job", "2"), ("two Kaldi jobs", "")), strict=False):
             yield compare(f"{task}, 2 jobs, against {peer}", two_jobs, timing, target)
+
+
+def _time_halves(step: Path, script: str) -> Timing:
+    loop = "foreach utt [lrange $utts 0 [expr {[llength $utts] / 2 - 1}]]"
+    (step / "script.tcl").write_text(OBJECTS + script.replace("LOOP", loop))
+    return measure(["bash", "-e", "-c", '"$@" & "$@"; wait $!', "bash", *PYJANUS, "script.tcl"], step, repeats=1)
 
 
 def _time_kaldi(workspace: Path, jobs: int) -> Timing:
