@@ -103,11 +103,12 @@ def shift(source: Feature, *, delta: Time = 1) -> Values:
 def delta(source: Feature, *, delta: Time = 1) -> Values:
     """Compute x(i + delta) - x(i - delta). The first and the last frame repeat beyond the ends."""
     values, steps = source.data.array, source.steps(delta)
-    result, earlier = _delayed(values, -steps), _delayed(values, steps)
-    if values.ndim == 1:
-        _fill(result, np.subtract, result, earlier)
+    result = _delayed(values, -steps)
+    if source.is_audio:
+        _fill(result, np.subtract, result, _delayed(values, steps))
     else:
-        np.subtract(result, earlier, out=result)
+        for target, origin in _delay_parts(len(values), steps):
+            result[target] -= values[origin]
     return result
 
 
@@ -133,13 +134,18 @@ def adjacent(source: Feature, *, delta: Time = 1) -> Frames:
     return overlapping_rows(padded.reshape(-1), (2 * steps + 1) * width, width).copy()
 
 
-def _delayed(values: Values, steps: int) -> Values:
-    result, gap = np.empty_like(values), min(abs(steps), len(values))
-    moved = len(values) - gap
+def _delay_parts(length: int, steps: int) -> list[tuple[slice, slice]]:
+    """(target, origin) for the rows that move, and for those that repeat an edge."""
+    gap = min(abs(steps), length)
     if steps >= 0:
-        result[:gap], result[gap:] = values[:1], values[:moved]
-    else:
-        result[:moved], result[moved:] = values[gap:], values[-1:]
+        return [(slice(gap, None), slice(length - gap)), (slice(gap), slice(1))]
+    return [(slice(length - gap), slice(gap, None)), (slice(length - gap, None), slice(-1, None))]
+
+
+def _delayed(values: Values, steps: int) -> Values:
+    result = np.empty_like(values)
+    for target, origin in _delay_parts(len(values), steps):
+        result[target] = values[origin]
     return result
 
 
