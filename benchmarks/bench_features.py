@@ -130,7 +130,7 @@ def front_end_rows(work: Path) -> Iterator[Row]:
 
 def method_rows(work: Path) -> Iterator[Row]:
     """Each input's time through Tcl and from Python, and the most memory that the hour's call holds at once."""
-    short, hour = time_methods(work, 2.65, repeats=30), time_methods(work, 3600, repeats=1)
+    short, hour = time_methods(work, 2.65, repeats=100), time_methods(work, 3600, repeats=2)
     for call, (tcl, python, _) in short.items():
         long_tcl, long_python, megabytes = hour[call]
         times = f"{duration(tcl)} / {duration(python)}; {duration(long_tcl)} / {duration(long_python)}"
