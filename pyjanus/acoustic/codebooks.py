@@ -6,9 +6,10 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.acoustic.rows import Indices, in_blocks
+from pyjanus.acoustic.rows import Indices
 from pyjanus.acoustic.trainable import Accu, TrainableSet
 from pyjanus.acoustic.weight_files import CodebookWeights, read_codebooks, write_codebooks
+from pyjanus.corpus.samples import blocks
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
@@ -267,7 +268,7 @@ class CodebookSet(TrainableSet[Codebook]):
         seen, updated, starved = rows[self.accumulated[rows] > 0], rows[enough], rows[~enough]
         if not len(seen):
             return
-        pools = [_pooled(*self._centred(seen[block], dim)) for block in in_blocks(len(seen))]
+        pools = [_pooled(*self._centred(seen[block], dim)) for block in blocks(len(seen), dim)]
         total, overall_mean, overall_scatter = _pooled(*map(np.array, zip(*pools, strict=True)))
         overall_variance = overall_scatter / total
         # A constant coefficient tells no model from another; any variance that they all share will do.
@@ -275,7 +276,7 @@ class CodebookSet(TrainableSet[Codebook]):
         all_means, all_precisions = self.table["means"][:, :dim], self.table["precisions"][:, :dim]
         untrained = starved[np.all((all_means == 0) & (all_precisions == 1), axis=1)[starved]]
         all_means[untrained], all_precisions[untrained] = overall_mean, 1 / overall_variance
-        for block in in_blocks(len(updated)):
+        for block in blocks(len(updated), dim):
             counts, means, scatter = self._centred(updated[block], dim)
             variances = np.maximum(scatter / counts[:, None], self.variance_floor * overall_variance)
             all_means[updated[block]], all_precisions[updated[block]] = means, 1 / variances
@@ -289,7 +290,7 @@ class CodebookSet(TrainableSet[Codebook]):
 
     def _moments(self, rows: Indices) -> Arrays:
         means, scatter = np.empty((2, len(rows), self.table.width))
-        for block in in_blocks(len(rows)):
+        for block in blocks(len(rows), self.table.width):
             _, means[block], scatter[block] = self._centred(rows[block], self.table.width)
         return {"means": means, "scatter": scatter}
 

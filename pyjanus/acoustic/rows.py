@@ -9,17 +9,10 @@ from numpy.typing import NDArray
 
 Indices = NDArray[np.int64]
 
-BLOCK_ROWS = 1024
-
 
 def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> Indices:
     """The indices of several runs, one after the other."""
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
-
-
-def in_blocks(length: int) -> list[slice]:
-    """Rows a few at a time, so that the arithmetic's temporary arrays are small and stay in the cache."""
-    return [slice(first, first + BLOCK_ROWS) for first in range(0, length, BLOCK_ROWS)]
 
 
 class Rows:

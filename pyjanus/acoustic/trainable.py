@@ -7,7 +7,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.acoustic.rows import Indices, Rows, in_blocks, runs
+from pyjanus.acoustic.rows import Indices, Rows, runs
+from pyjanus.corpus.samples import blocks
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.errors import JanusError, log, some_names
@@ -266,7 +267,7 @@ class TrainableSet(DescribedSet[Item], Accumulator):
             first = np.unique(items[waiting], return_index=True)[1]
             models = waiting[first]
             sources, rows = runs(starts[models], sizes[models]), self.table.of_all(items[models])
-            for block in in_blocks(len(rows)):
+            for block in blocks(len(rows), self.table.width):
                 added = {name: array[sources[block]] for name, array in arrays.items() if name != "shapes"}
                 self._add_moments(rows[block], added)
                 counts[rows[block]] += added["counts"]
