@@ -34,17 +34,14 @@ class PhoneGraph:
         if not all(spellings):
             raise JanusError(f"word {words[spellings.index(())].name} has an empty pronunciation")
         self.phones: list[TaggedPhone] = [*chain.from_iterable(spellings)]
-        self.sizes = [*map(len, spellings)]
-        self.first_phone = [0, *accumulate(self.sizes)]
+        sizes = [*map(len, spellings)]
+        self.word_of = np.arange(len(words)).repeat(sizes)
+        self.first_phone = [0, *accumulate(sizes)]
         """For each word, and for one more."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """The rest follows from these two, whichever release pickled it."""
         vars(self).update(vars(PhoneGraph(state["transcript"], state["words"])))
-
-    @cached_property
-    def word_of(self) -> list[int]:
-        return np.arange(len(self.words)).repeat(self.sizes).tolist()
 
     @cached_property
     def links(self) -> list[tuple[int, int]]:
@@ -132,7 +129,7 @@ class StateGraph:
         self.phone_of_state = self.node_of_state
         if not self.has_a_node_for_each_phone:
             self.phone_of_state = np.array(self.phone_of, np.int32)[self.node_of_state]
-        self.word_of_state = np.arange(len(phone_graph.words)).repeat(phone_graph.sizes).take(self.phone_of_state)
+        self.word_of_state = phone_graph.word_of.take(self.phone_of_state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -1,7 +1,6 @@
 """The HMM object: one transcript, ready to be aligned."""
 
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
@@ -12,8 +11,6 @@ from pyjanus.objects.errors import JanusError, explain
 from pyjanus.objects.lists import split_list
 from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import Revision, collector_paused
-
-LONG_TRANSCRIPT = 100
 
 Listed = list[tuple[str, list[Any]]]
 
@@ -117,13 +114,13 @@ class HMM(JanusObject):
         for word in words:
             places += entries(word), between
         nodes = [WordNode(slot, entry.name, entry.phones) for slot, place in enumerate(places) for entry in place]
-        with collector_paused() if len(words) > LONG_TRANSCRIPT else nullcontext():
+        with collector_paused():
             self._graph, self._revision = StateGraph(PhoneGraph(words, nodes), self.amodel_set), Revision.current
         return self._graph
 
     def _words(self) -> Listed:
         graph = self.graph.phone_graph
-        word_of = [*graph.word_of, OUTSIDE]
+        word_of = [*graph.word_of.tolist(), OUTSIDE]
         return [
             (word.name, [word_of[phone] for phone in graph.after[stop - 1]])
             for word, stop in zip(graph.words, graph.first_phone[1:], strict=True)

@@ -1,7 +1,6 @@
 """Binary labels. They name words, phones and states rather than senones, so that they outlive a tree."""
 
 import zlib
-from bisect import bisect
 from itertools import count
 from operator import add, attrgetter, itemgetter
 from typing import Any, NamedTuple
@@ -37,7 +36,7 @@ def save_labels(file: FilePath, labels: Labels, graph: StateGraph) -> None:
     visited: list[int] = []
     for node in nodes.tolist():
         phone = graph.phone_of[node]
-        word = bisect(phones.first_phone, phone) - 1
+        word = phones.word_of.item(phone)
         visited += words.setdefault(word, len(words)), phone - phones.first_phone[word], graph.sizes[node], node
     facts = labels.facts | {
         "transcript": phones.transcript,

@@ -83,7 +83,7 @@ def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:
         first_variants.setdefault(word.slot, index)
     for optional in (ends, ()) if phones.transcript else (ends,):
         words = {index for slot, index in first_variants.items() if slot % 2 or slot in optional}
-        route = [phone for phone, word in enumerate(phones.word_of) if word in words]
+        route = [phone for phone, word in enumerate(phones.word_of.tolist()) if word in words]
         bounds = graph.first_state.tolist()
         states = [state for node in graph.nodes_along(route) for state in range(bounds[node], bounds[node + 1])]
         if len(states) <= frame_n:
