@@ -185,10 +185,10 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def _keep(self, name: str, feature: Feature) -> None:
         feature.name = name
-        if name not in self._items and (self._names or not name):
-            self._insert(name, feature)
-        else:
+        if name in self._items:
             self._items[name] = feature
+        else:
+            self._insert(name, feature)
 
     def _drop_transient(self, failure: str) -> None:
         self._failure = failure

@@ -179,7 +179,7 @@ class Feature(JanusObject):
 
     def steps(self, time: Time) -> int:
         """A time as a number of this feature's frames, or of its samples."""
-        return count_steps(time, self._rate or self.sampling_rate, self._shift or self.shift, self.data.array.ndim == 1)
+        return count_steps(time, self.sampling_rate, self.shift, self.is_audio)
 
     def span(self, first: Time, last: Time) -> slice:
         try:
@@ -197,10 +197,10 @@ class Feature(JanusObject):
             array = self._as_values(array)
         if (array is own or array.base is not None or own.base is not None) and np.may_share_memory(array, own):
             array = array.copy()
-        shift = shift or self._shift or (self.defaults.frame_shift if array.ndim == 2 else 0.0)
+        shift = shift or (self.shift if array.ndim == 2 else self._shift)
         start = self._start + skipped * self.period / 1000 if skipped else self._start
         rates = (*self.audio_rates, rate) if rate and self.audio_rates else self.audio_rates
-        derived = Feature(array, self.defaults, rate or self._rate or self.sampling_rate, shift, start, rates)
+        derived = Feature(array, self.defaults, rate or self.sampling_rate, shift, start, rates)
         derived.transient, derived.doubt, derived.excerpt = self.transient, self.doubt, self.excerpt
         return derived
 
