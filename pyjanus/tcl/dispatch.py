@@ -3,7 +3,7 @@
     elif w0 == 'add' and w2 == '-senoneX' and w4 is None and w3 is not None and w1 >= '.':
         result = target.add(v0[w1] if w1 in v0 else v1(w1), senone_x=v2[w3] if w3 in v2 else v3(w3))
 
-Scripts make such calls for every frame, and a branch takes a fifth of the time of parsing. It is written from the
+Scripts make such calls for every frame, and a branch is several times faster than parsing. It is written from the
 class's own names only: the values that a script supplies never become code.
 """
 
@@ -65,7 +65,7 @@ class Dispatcher:
         _dispatchers.add(self)
 
     def command(self, callee: Callee) -> Callable[..., Any]:
-        """A bound method is a sixth of a closure's size, and a path has two commands for every frame."""
+        """A bound method is smaller than a closure, and a path has two commands for every frame."""
         return MethodType(self._function, callee)
 
     def count(self, method: str, words: tuple[str, ...]) -> None:

@@ -193,13 +193,16 @@ class Registry:
 
             return describe(binding, *words[:-1])
         method = binding.method_name(words[0])
-        if method == "configure" or method not in UNIVERSAL:
-            if method == "configure":
-                result = binding.configure(target, words[1:], self)
-            else:
-                result = binding.call(target, method, words[1:], self)
-            self._dispatcher(type(target)).count(method, words)
-            return result
+        if method == "configure":
+            result = binding.configure(target, words[1:], self)
+        elif method in UNIVERSAL:
+            return self._type_or_destroy(path, target, method, words)
+        else:
+            result = binding.call(target, method, words[1:], self)
+        self._dispatcher(type(target)).count(method, words)
+        return result
+
+    def _type_or_destroy(self, path: str, target: Any, method: str, words: tuple[str, ...]) -> str | None:
         if len(words) > 1:
             raise JanusError("wrong arguments: expected none")
         if method == "type":
