@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pyjanus
 from benchmarks.harness import PYJANUS, ROOT, Row, an4_workspace, compare, measure, measure_kaldi
-from pyjanus.corpus.labels import read_frame_labels
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_lines
+from pyjanus.labels.frames import read_frame_labels
 
 LOOK_UPS = 20_000
 

@@ -79,7 +79,7 @@ def _large_task(work: Path) -> Iterator[Row]:
     task = f"20,000 words, 3 million n-grams, 15,000 Gaussians (generated), loading included, WER {rate}; real time"
     yield compare(task, ours, Timing(seconds, seconds, 0), "1, in under 2 GB")
 
-    (folder / "read.py").write_text("from pyjanus.decoder.arpa import read_arpa\nread_arpa('langmod')\n")
+    (folder / "read.py").write_text("from pyjanus.language.arpa import read_arpa\nread_arpa('langmod')\n")
     ours = measure([PYJANUS[0], "read.py"], folder, 1)
     peer = measure_kaldi("arpa2fst langmod /dev/null", folder, 1)
     yield compare("Read those n-grams; arpa2fst", ours, peer)

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 
 import pyjanus
 from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
-from pyjanus.corpus.audio import write_audio
+from pyjanus.audio.files import write_audio
 from pyjanus.tcl.binder import BINDINGS
 
 REPEATS = 10

@@ -8,8 +8,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import PYJANUS, Row, compare, measure, measure_kaldi
-from pyjanus.corpus.kaldi_tables import write_ark
 from pyjanus.files.atomic import write_lines
+from pyjanus.kaldi.tables import write_ark
 from pyjanus.plda import PLDA
 from pyjanus.plda.backend import PldaBackend
 from pyjanus.plda.scores import Scores

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from pyjanus import Interpreter
-from pyjanus.decoder.arpa import write_arpa
-from pyjanus.decoder.ngrams import END, NEVER, START, NGrams, Section
+from pyjanus.language.arpa import write_arpa
+from pyjanus.language.ngrams import END, NEVER, START, NGrams, Section
 from pyjanus.lexicon.phones import EDGE
 
 DIM = 39

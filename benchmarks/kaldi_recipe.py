@@ -17,7 +17,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.harness import SHARED, Skip, Timing, measure_kaldi
-from pyjanus.objects.lists import parse_record, split_list
+from pyjanus.files.lists import parse_record, split_list
 
 AN4 = SHARED / "an4"
 SCALES = "--transition-scale=1.0 --acoustic-scale=0.1 --self-loop-scale=0.1"

@@ -7,7 +7,7 @@ from typing import Any
 
 from pyjanus import catalogue
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _EXPORTS = catalogue.TYPES | catalogue.PYTHON_ONLY
 __all__ = sorted(_EXPORTS)

@@ -3,7 +3,7 @@
 
 from pyjanus.acoustic.phone_models import AModelSet
 from pyjanus.acoustic.codebooks import CodebookSet
-from pyjanus.corpus.dbase import DBase
+from pyjanus.dbase.dbase import DBase
 from pyjanus.matrices.matrix import DMatrix
 from pyjanus.matrices.vector import DVector
 from pyjanus.lexicon.dictionary import Dictionary
@@ -17,8 +17,8 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.store import FeatureStore
 from pyjanus.alignment.hmm import HMM
 from pyjanus.tcl.interpreter import Interpreter
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.errors import JanusExit
+from pyjanus.errors import JanusError
+from pyjanus.errors import JanusExit
 from pyjanus.objects.base import JanusObject
 from pyjanus.lda.lda import LDA
 from pyjanus.decoder.language_model import Lm
@@ -36,7 +36,7 @@ from pyjanus.training.samples import SampleSet
 from pyjanus.plda.scores import Scores
 from pyjanus.decoder.search import Search
 from pyjanus.acoustic.senones import SenoneSet
-from pyjanus.training.system import System
+from pyjanus.system.system import System
 from pyjanus.lexicon.phones import Tags
 from pyjanus.acoustic.topology import TmSet
 from pyjanus.acoustic.topology import TopoSet
@@ -45,10 +45,14 @@ from pyjanus.decoder.search import TreeFwd
 from pyjanus.decoder.vocab import Vocab
 from pyjanus.decoder.word_errors import WordErrors
 from pyjanus.objects.marks import command
-from pyjanus.corpus.importer import import_corpus
+from pyjanus.workspace.importer import import_corpus
+from pyjanus.pickles import load_pickle
 from pyjanus.objects.marks import option
 from pyjanus.parallel.functions import parallel_map
+from pyjanus.kaldi.tables import read_ark
+from pyjanus.kaldi.vectors import read_vectors
 from pyjanus.files.text import set_encoding
+from pyjanus.kaldi.tables import write_ark
 
 __version__: str
 __all__ = [
@@ -97,7 +101,11 @@ __all__ = [
     "WordErrors",
     "command",
     "import_corpus",
+    "load_pickle",
     "option",
     "parallel_map",
+    "read_ark",
+    "read_vectors",
     "set_encoding",
+    "write_ark",
 ]

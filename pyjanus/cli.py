@@ -10,8 +10,8 @@ import sys
 from collections.abc import Sequence
 
 from pyjanus import __version__
+from pyjanus.errors import JanusError, JanusExit, explain, log, report
 from pyjanus.files.text import get_encoding, set_encoding
-from pyjanus.objects.errors import JanusError, JanusExit, explain, log, report
 from pyjanus.objects.status_line import status_line
 from pyjanus.tcl.interpreter import Interpreter
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
-from pyjanus.corpus.kaldi_tables import write_ark
+from pyjanus.kaldi.tables import write_ark
 
 SETUP = r"""
 Phones phones; phones add @ SIL A É

@@ -15,11 +15,11 @@ from hypothesis.extra.numpy import arrays
 import pyjanus
 from pyjanus import JanusError, set_encoding
 from pyjanus.acoustic import weight_files
-from pyjanus.corpus.segments import read_segments
-from pyjanus.corpus.spelling import Lexicon
 from pyjanus.files import text
+from pyjanus.files.lists import quote, split_list
 from pyjanus.files.stored import StoredFormat
-from pyjanus.objects.lists import quote, split_list
+from pyjanus.labels.timed import read_segments
+from pyjanus.lexicon.spelling import Lexicon
 from tests.readers import BINARIES, SETUP, TEXTS, write_inputs
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike, NDArray
 from pyjanus.acoustic.rows import Indices
 from pyjanus.acoustic.trainable import Accu, TrainableSet
 from pyjanus.acoustic.weight_files import CodebookWeights, read_codebooks, write_codebooks
-from pyjanus.corpus.samples import blocks
+from pyjanus.errors import JanusError, log, quoted, some_names
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
+from pyjanus.files.lists import Nested
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
+from pyjanus.matrices.blocks import blocks
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log, quoted, some_names
-from pyjanus.objects.lists import Nested
-from pyjanus.objects.marks import FilePath, Option, command, option
+from pyjanus.objects.marks import Option, command, option
 
 CovarianceType = Literal["DIAGONAL", "NO", "RADIAL", "FULL"]
 Floats = NDArray[np.float64]

@@ -13,12 +13,13 @@ from pyjanus.acoustic.rows import Indices, runs
 from pyjanus.acoustic.splitting import allocate, split_heaviest
 from pyjanus.acoustic.trainable import Accu, TrainableSet
 from pyjanus.acoustic.weight_files import DistribWeights, read_distributions, write_distributions
+from pyjanus.errors import JanusError, check_index
+from pyjanus.files import FilePath
+from pyjanus.files.lists import Nested
 from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.arrays import VectorLike, as_array
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, check_index
-from pyjanus.objects.lists import Nested
-from pyjanus.objects.marks import FilePath, Option, command, option
+from pyjanus.objects.marks import Option, command, option
 from pyjanus.objects.sets import NamedSet, Revision
 
 MAX_WEIGHTS = 500_000_000

@@ -3,7 +3,7 @@
 from pyjanus.acoustic.codebooks import CodebookSet, CovarianceType
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.tree import Tree
-from pyjanus.objects.lists import join_list
+from pyjanus.files.lists import join_list
 
 
 def add_model(

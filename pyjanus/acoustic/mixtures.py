@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyjanus.acoustic.codebooks import CodebookSet
 from pyjanus.acoustic.rows import Indices, Rows
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 
 BLOCK_SCORES = 1 << 18
 """Gaussians times frames in one matrix product: about what a core's own cache holds."""

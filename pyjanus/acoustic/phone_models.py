@@ -7,9 +7,9 @@ import numpy as np
 
 from pyjanus.acoustic.topology import TopoSet, Transitions
 from pyjanus.acoustic.tree import Tree
+from pyjanus.errors import JanusError
 from pyjanus.lexicon.phones import Context
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import Revision
 

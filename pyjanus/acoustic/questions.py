@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from pyjanus.errors import JanusError, did_you_mean, quoted
+from pyjanus.files.lists import Nested, join_list, split_list
 from pyjanus.lexicon.phones import EDGE, Phones, PhonesSet, TaggedPhone, Tags
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, did_you_mean, quoted
-from pyjanus.objects.lists import Nested, join_list, split_list
 from pyjanus.objects.marks import command
 from pyjanus.objects.sets import DescribedSet, NamedSet
 

@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.items import PathItems
 from pyjanus.acoustic.rows import Indices
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.acoustic.tree import Tree
-from pyjanus.alignment.items import PathItems
+from pyjanus.errors import JanusError, check_index
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files.lists import Nested, split_list
 from pyjanus.lexicon.phones import Context, Phones, Tags
 from pyjanus.matrices.arrays import largest
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, check_index
-from pyjanus.objects.lists import Nested, split_list
 from pyjanus.objects.marks import Option, command
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pyjanus.acoustic.senones import SenoneSet
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files.lists import Nested, split_list
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.lists import Nested, split_list
 from pyjanus.objects.marks import command
 from pyjanus.objects.sets import DescribedSet, NamedSet
 

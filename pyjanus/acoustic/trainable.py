@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.rows import Indices, Rows, runs
-from pyjanus.corpus.samples import blocks
+from pyjanus.errors import JanusError, log, some_names
+from pyjanus.files import FilePath
+from pyjanus.files.lists import Nested
 from pyjanus.files.stored import Arrays, StoredFormat
+from pyjanus.matrices.blocks import blocks
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import JanusError, log, some_names
-from pyjanus.objects.lists import Nested
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import DescribedSet
 
 Item = TypeVar("Item")

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from pyjanus.acoustic.questions import Question, QuestionSet
+from pyjanus.errors import JanusError, check_index, did_you_mean, quoted
+from pyjanus.files import FilePath
+from pyjanus.files.lists import Nested
 from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags, parse_tagged_phone
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, check_index, did_you_mean, quoted
-from pyjanus.objects.lists import Nested
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
 
 NONE = "-"

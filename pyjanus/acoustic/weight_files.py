@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import BinaryReader, pack_floats, pack_string, read_binary
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath
 
 Floats = NDArray[np.float32]
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.phone_models import AModel, AModelSet
+from pyjanus.errors import JanusError
 from pyjanus.lexicon.phones import EDGE, Context, TaggedPhone
-from pyjanus.objects.errors import JanusError
 
 OUTSIDE = -1
 """As a predecessor, the utterance's start; as a successor, its end."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
 from pyjanus.alignment.graph import OUTSIDE, PhoneGraph, StateGraph, WordNode
+from pyjanus.errors import JanusError, explain
+from pyjanus.files.lists import split_list
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, explain
-from pyjanus.objects.lists import split_list
 from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import Revision, collector_paused
 

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.alignment.graph import OUTSIDE, PhoneGraph, StateGraph
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lexicon.phones import EDGE
 from pyjanus.matrices.arrays import largest
-from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.marks import FilePath
 
 LABELS_FORMAT = StoredFormat("labels")
 _NAME = attrgetter("name")

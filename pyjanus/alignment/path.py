@@ -7,20 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.items import PathItems
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.graph import StateGraph
 from pyjanus.alignment.hmm import HMM
-from pyjanus.alignment.items import PathItems
 from pyjanus.alignment.label_files import Labels, load_labels, save_labels
 from pyjanus.alignment.search import Aligned, align, spread_evenly
 from pyjanus.alignment.timed import Alignment, Level, Segment
-from pyjanus.corpus.labels import LabelFormat, read_frame_labels
+from pyjanus.errors import JanusError, check_index
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
+from pyjanus.labels.frames import LabelFormat, read_frame_labels
 from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.matrices.arrays import largest, smallest
-from pyjanus.objects.errors import JanusError, check_index
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
+from pyjanus.plots.features import show_tiers
 
 BEAM = 400.0
 
@@ -254,9 +256,12 @@ class Path(PathItems):
     @command
     def show(self, feature_set: FeatureSet, feature: str, *, file: FilePath | None = None) -> None:
         """Draw the path over a feature, in a window or to a picture."""
-        from pyjanus import plots
-
-        plots.show_path(self, feature_set, feature, file)
+        self.frames_of(feature_set, feature)
+        models = [segment[:3] for segment in self.segments("model")]
+        if not models:
+            raise JanusError("the path has no items; align the utterance or read its labels first")
+        tiers = {"word": self.words(), "phone": self.phones()} if self.graph else {}
+        show_tiers(feature_set.track(feature), tiers | {"model": models}, file)
 
     def puts(self) -> list[Any]:
         """Return the name, useN, first and last frame and score, then {logscale beam best itemN item ...} a frame."""

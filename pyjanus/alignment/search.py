@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.alignment.graph import StateGraph
+from pyjanus.errors import JanusError
 from pyjanus.matrices.arrays import smallest
-from pyjanus.objects.errors import JanusError
 
 Costs = Callable[[NDArray[Any], int, int], NDArray[np.float32]]
 """(senones, first frame, stop) to a (frames, senones) matrix."""

@@ -6,8 +6,8 @@ import tempfile
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write, write_lines
-from pyjanus.objects.marks import FilePath
 
 Level = Literal["word", "phone"]
 

@@ -1,1 +1,1 @@
-"""From features to words: vocabulary, language model, beam search, and the word error rate."""
+"""From features to words: the vocabulary, the beam search and the word error rate."""

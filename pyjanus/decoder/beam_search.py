@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyjanus.decoder import kernels
 from pyjanus.decoder.network import FINAL, Network
-from pyjanus.decoder.ngrams import Costs, Ints, NGrams
+from pyjanus.language.ngrams import Costs, Ints, NGrams
 
 FIRST_TOKENS = 1 << 11
 FIRST_TRACES = 1 << 16

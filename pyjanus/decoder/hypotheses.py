@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pyjanus.alignment.timed import Alignment
+from pyjanus.errors import JanusError
+from pyjanus.files.lists import join_list
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import join_list
 from pyjanus.objects.marks import command, option
 
 

@@ -6,14 +6,15 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from pyjanus.decoder import estimation
-from pyjanus.decoder.arpa import read_arpa, write_arpa
-from pyjanus.decoder.ngrams import END, START, NGrams
 from pyjanus.decoder.vocab import Vocab, check_overlap
 from pyjanus.decoder.word_errors import Words
+from pyjanus.errors import JanusError, log, quoted, some_names
+from pyjanus.files import FilePath
+from pyjanus.language import estimation
+from pyjanus.language.arpa import read_arpa, write_arpa
+from pyjanus.language.ngrams import END, START, NGrams
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log, quoted, some_names
-from pyjanus.objects.marks import FilePath, Option, command, option
+from pyjanus.objects.marks import Option, command, option
 
 STARTS, ENDS, UNKNOWNS = (START, "<S>", "("), (END, "</S>", ")"), ("<unk>", "<UNK>")
 

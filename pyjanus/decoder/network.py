@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.decoder.lexical_tree import PAD, Entry, LexicalTree, Role, ends_word
+from pyjanus.errors import JanusError
 from pyjanus.lexicon.phones import Context
-from pyjanus.objects.errors import JanusError
 
 State: TypeAlias = tuple[int, tuple[tuple[int, float], ...]]
 """A senone, and its transitions as (jump, cost)."""

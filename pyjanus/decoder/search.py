@@ -11,12 +11,12 @@ from pyjanus.decoder.hypotheses import HypoList, Hypothesis
 from pyjanus.decoder.language_model import Lm
 from pyjanus.decoder.lexical_tree import Role
 from pyjanus.decoder.network import State, build_network
-from pyjanus.decoder.ngrams import Costs
 from pyjanus.decoder.vocab import Vocab
+from pyjanus.errors import JanusError, log
 from pyjanus.features.evaluation import AnyRecord
+from pyjanus.language.ngrams import Costs
 from pyjanus.lexicon.phones import Context
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log
 from pyjanus.objects.marks import Option, command, option
 from pyjanus.objects.progress import progress
 from pyjanus.objects.sets import Revision

@@ -7,12 +7,13 @@ from typing import Any
 from pyjanus.acoustic.phone_models import AModelSet
 from pyjanus.decoder.lexical_tree import Entry, Role
 from pyjanus.decoder.word_errors import Words, word_list
+from pyjanus.errors import JanusError, log, quoted, some_names
+from pyjanus.files import FilePath
+from pyjanus.files.lists import Nested
 from pyjanus.lexicon.dictionary import SILENCES, Dictionary, base_spelling
 from pyjanus.lexicon.phones import TaggedPhone
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log, quoted, some_names
-from pyjanus.objects.lists import Nested
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
 
 MARKS = ("(", ")", "<s>", "</s>")

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from pyjanus.errors import UnknownName, did_you_mean, quoted
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
+from pyjanus.files.lists import split_list
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import UnknownName, did_you_mean, quoted
-from pyjanus.objects.lists import split_list
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 
 Words: TypeAlias = Sequence[str]
 """Words, or from Python also their text as one Tcl list."""

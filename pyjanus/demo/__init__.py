@@ -6,9 +6,9 @@ import zlib
 from pathlib import Path
 
 from pyjanus.demo.corpus import TEST_VOICES, VOICES, write_corpus
+from pyjanus.errors import JanusError, log
+from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
-from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.marks import FilePath
 
 MANIFEST = ".pyjanus-demo"
 MANIFEST_FORMAT = StoredFormat("demo manifest")

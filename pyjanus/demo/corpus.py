@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pyjanus.corpus import workspace
-from pyjanus.corpus.workspace import SILENCE, SILENT_WORDS, Entry
 from pyjanus.demo.synthesis import RATE, Synthesiser
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.bundled import bundled
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.phones import Phones, Tags
+from pyjanus.workspace import layout
+from pyjanus.workspace.layout import SILENCE, SILENT_WORDS, Entry
 
 SEED = 1996
 VOICES, TEST_VOICES = 40, 8
@@ -22,7 +22,7 @@ PAUSE_PROBABILITY = 0.15
 
 def write_corpus(folder: Path) -> None:
     """Fill an empty folder with the whole workspace."""
-    workspace.begin_workspace(folder)
+    layout.begin_workspace(folder)
     phones = Phones()
     phones.read(bundled("prepare") / "phones")
     pronunciations = _pronunciations(phones)
@@ -42,10 +42,10 @@ def write_corpus(folder: Path) -> None:
                     spoken.append(SILENCE)
             samples, models = synthesiser.speak(voice, spoken)
             entries.append(Entry(f"{speaker}-{take}", speaker, words))
-            workspace.write_audio(folder, entries[-1].key, samples, RATE)
-            workspace.write_labels(folder, entries[-1].key, range(len(models)), models)
+            layout.write_audio(folder, entries[-1].key, samples, RATE)
+            layout.write_labels(folder, entries[-1].key, range(len(models)), models)
     test_keys = {entry.key for entry in entries[-TEST_VOICES * UTTERANCES_PER_VOICE :]}
-    workspace.describe_task(folder, entries, test_keys, phones.names, pronunciations, RATE)
+    layout.describe_task(folder, entries, test_keys, phones.names, pronunciations, RATE)
     write_lines(folder / "data" / "README", ["This speech is synthetic: pyjanus --demo made it, with exact labels."])
 
 

@@ -9,13 +9,14 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyjanus.errors import JanusError, UnknownName
 from pyjanus.features.feature import MAX_KHZ, Feature, Frames
+from pyjanus.files import FilePath
+from pyjanus.files.lists import parse_record
 from pyjanus.matrices.arrays import ArrayObject, MatrixLike
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import SizeOrVector, SVector
-from pyjanus.objects.errors import JanusError, UnknownName
-from pyjanus.objects.lists import parse_record
-from pyjanus.objects.marks import Body, FilePath, FromText, Option, command
+from pyjanus.objects.marks import Body, FromText, Option, command
 from pyjanus.objects.sets import NamedSet
 
 Description: TypeAlias = Annotated[Callable[..., Any], Body("featureSetEval", "fes", "arg", "sampleList")]

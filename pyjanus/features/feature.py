@@ -8,12 +8,12 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.corpus.samples import Samples, to_samples
+from pyjanus.audio.samples import Samples, to_samples
+from pyjanus.errors import JanusError, quoted
 from pyjanus.matrices.arrays import MAX_ELEMENTS, shape_text
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import SVector
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.marks import option
 
 Frames: TypeAlias = NDArray[np.float32]

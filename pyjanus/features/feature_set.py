@@ -5,20 +5,22 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from pyjanus.corpus.audio import ByteMode, read_audio, write_audio
-from pyjanus.corpus.samples import remove_offset
+from pyjanus.audio.files import ByteMode, read_audio, write_audio
+from pyjanus.audio.samples import remove_offset
+from pyjanus.errors import JanusError
 from pyjanus.features import filterbank as filtering
 from pyjanus.features import normalisation, resampling, transforms, windows
 from pyjanus.features.evaluation import EvaluatedSet
 from pyjanus.features.feature import Feature, Frames, Time, check_rate, select_span
 from pyjanus.features.files import read_frames, write_frames
 from pyjanus.features.method import feature_method
+from pyjanus.files import FilePath
+from pyjanus.files.lists import split_list
 from pyjanus.matrices.arrays import VectorLike
 from pyjanus.matrices.vector import FVector
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import split_list
-from pyjanus.objects.marks import FilePath, command, janus_spelling
+from pyjanus.objects.marks import command, janus_spelling
 from pyjanus.objects.progress import progress
+from pyjanus.plots.features import Track, show_feature
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -258,9 +260,12 @@ class FeatureSet(EvaluatedSet):
 
         file: draw into this picture instead, such as mel.png
         """
-        from pyjanus.plots import show_feature
+        show_feature(self.track(feature), file)
 
-        show_feature(self, feature, file)
+    def track(self, name: str) -> Track:
+        """A feature as the plots take it."""
+        feature, title = self[name], f"{name} of {self.utterance}" if self.utterance else name
+        return Track(title, np.asarray(feature), feature.start, feature.period / 1000)
 
     def _in_step(self, names: Sequence[str]) -> list[Feature]:
         """Features that are to be combined position by position."""

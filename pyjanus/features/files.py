@@ -6,13 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from pyjanus.errors import JanusError
 from pyjanus.features.feature import Frames
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import read_binary
 from pyjanus.files.compression import open_binary, unpacked_name
 from pyjanus.matrices.matrix import read_fmat
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath
 
 
 def read_frames(file: FilePath, width: int, byte_mode: Literal[1, 2, 4] | None) -> Frames:
@@ -39,7 +39,7 @@ def write_frames(file: FilePath, entries: Iterable[tuple[str, Frames]], *, sever
     name = unpacked_name(file)
     suffix = os.path.splitext(name)[1]
     if suffix == ".ark" or name.startswith(("ark:", "ark,")):
-        from pyjanus.corpus.kaldi_tables import write_ark
+        from pyjanus.kaldi.tables import write_ark
 
         write_ark(file, entries)
     elif suffix != ".npy":

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyjanus.errors import JanusError, log
 from pyjanus.features.bands import Band, apply_bands, cut_into_bands
 from pyjanus.features.feature import Feature, Frames
 from pyjanus.matrices.arrays import MatrixLike, as_array
 from pyjanus.matrices.matrix import FMatrix
-from pyjanus.objects.errors import JanusError, log
 from pyjanus.objects.marks import command
 
 MAX_WEIGHTS = 1 << 25

@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec
 
+from pyjanus.errors import JanusError
 from pyjanus.features.evaluation import EvaluatedSet
 from pyjanus.features.feature import Feature, Frames, Time
-from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import command
 
 Arguments = ParamSpec("Arguments")

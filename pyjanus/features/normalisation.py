@@ -5,12 +5,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.corpus.samples import blocks, to_samples
+from pyjanus.audio.samples import to_samples
+from pyjanus.errors import JanusError
 from pyjanus.features.feature import Frames, Values
 from pyjanus.features.transforms import each_value
 from pyjanus.matrices.arrays import VectorLike, as_array
+from pyjanus.matrices.blocks import blocks
 from pyjanus.matrices.vector import FVector
-from pyjanus.objects.errors import JanusError
 
 Floats = NDArray[np.float64]
 

@@ -6,9 +6,10 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus.samples import Samples, blocks, decode, encode, to_samples
+from pyjanus.audio.samples import Samples, decode, encode, to_samples
+from pyjanus.errors import JanusError
 from pyjanus.features.feature import Feature, check_rate, check_size, overlapping_rows
-from pyjanus.objects.errors import JanusError
+from pyjanus.matrices.blocks import blocks
 
 TELEPHONE_BAND = (300.0, 3400.0)
 MAX_WEIGHTS = 1 << 22

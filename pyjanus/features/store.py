@@ -5,14 +5,15 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from pyjanus.errors import JanusError, log
 from pyjanus.features.evaluation import AnyRecord, as_record
 from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.fingerprint import FrontEndPrint, digest
+from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 
 STORE_FORMAT = StoredFormat("Feature")
 _FILE_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{32}\.feat")

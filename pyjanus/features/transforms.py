@@ -5,10 +5,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pyjanus.corpus.samples import BLOCK_VALUES, blocks, to_samples
+from pyjanus.audio.samples import to_samples
+from pyjanus.errors import JanusError
 from pyjanus.features.feature import Feature, Frames, Time, Values, check_size, overlapping_rows
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
-from pyjanus.objects.errors import JanusError
+from pyjanus.matrices.blocks import BLOCK_VALUES, blocks
 
 
 def lin(values: Values, m: float, a: float) -> Values:

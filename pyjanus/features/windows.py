@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus.samples import Samples, blocks
+from pyjanus.audio.samples import Samples
+from pyjanus.errors import JanusError
 from pyjanus.features.bands import Band, apply_bands, cut_into_bands
 from pyjanus.features.feature import Feature, Frames, Time, check_size, overlapping_rows
 from pyjanus.features.filterbank import mel_filters
-from pyjanus.objects.errors import JanusError
+from pyjanus.matrices.blocks import blocks
 
 MEL_BANDS = 16
 MAX_FFT = 1 << 16

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from itertools import islice
 from typing import IO
 
+from pyjanus.files import FilePath
 from pyjanus.files.compression import is_compressed, through_compressor
 from pyjanus.files.text import encode
-from pyjanus.objects.marks import FilePath
 
 
 def atomic_write(file: FilePath) -> AbstractContextManager[IO[bytes]]:

@@ -10,10 +10,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files import FilePath
 from pyjanus.files.compression import open_binary, read_if_small
 from pyjanus.files.text import encode, get_encoding
-from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.marks import FilePath
 
 _CHUNK_BYTES = 1 << 24
 

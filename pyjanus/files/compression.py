@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
 
 SUFFIXES = (".gz", ".bz2", ".Z")
 SMALL_BYTES = 1 << 18

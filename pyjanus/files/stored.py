@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import BinaryReader, read_binary
-from pyjanus.objects.marks import FilePath
 
 MAGIC = b"PYJANUS "
 _JSON = json.JSONEncoder(check_circular=False, separators=(",", ":"))

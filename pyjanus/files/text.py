@@ -5,10 +5,10 @@ import io
 import re
 from collections.abc import Iterator
 
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files import FilePath
 from pyjanus.files.compression import open_binary, read_if_small
-from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.lists import BLANKS
-from pyjanus.objects.marks import FilePath
+from pyjanus.files.lists import BLANKS
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 25

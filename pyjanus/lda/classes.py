@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.alignment.path import Path
+from pyjanus.errors import JanusError, check_index
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.matrices.arrays import smallest
 from pyjanus.objects.base import Accumulator
-from pyjanus.objects.errors import JanusError, check_index
 from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import NamedSet
 

@@ -6,14 +6,16 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.lda.scatter import ScatterClasses
 from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.matrix import DMatrix
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.matrices.vector import DVector
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath, command
+from pyjanus.objects.marks import command
+from pyjanus.plots.classes import show_classes
 
 
 class LDA(ScatterClasses):
@@ -52,9 +54,12 @@ class LDA(ScatterClasses):
     @command
     def show(self, *, file: FilePath | None = None) -> None:
         """Draw the classes and the eigenvalues, in a window or to a picture."""
-        from pyjanus import plots
-
-        plots.show_lda(self, file)
+        seen = np.flatnonzero(self.statistics.counts)
+        if not self.matrix_t.array.size or not len(seen):
+            raise JanusError("there is nothing to draw: run accu and update first")
+        means = self.project(self.statistics.means[seen] - self.mean.array, min(2, self.dim))
+        names = [self.names[position] for position in seen.tolist()]
+        show_classes(self.name or "LDA", names, means, self.statistics.counts[seen], self.eigenvalues(), file)
 
     def fit(self, vectors: ArrayLike, labels: Iterable[Any], weights: ArrayLike | None = None) -> Self:
         """Train on these rows alone: `clear`, `accu_arrays` and `update` in one."""

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.alignment.path import Path
+from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
+from pyjanus.files.lists import quote
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lda.classes import FrameClasses
 from pyjanus.lda.statistics import ClassStatistics, Floats
 from pyjanus.matrices.arrays import as_array
 from pyjanus.matrices.vector import DVector
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import quote
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 
 BLOCK_FRAMES = 4096
 """Utterances wait until there are this many frames: one matrix product for them all is several times faster."""

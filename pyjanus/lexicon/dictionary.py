@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from pyjanus.errors import JanusError, log
+from pyjanus.files import FilePath
+from pyjanus.files.lists import Nested, quote, split_list
 from pyjanus.lexicon.phones import Phones, TaggedPhone, Tags, parse_tagged_phone
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.lists import Nested, quote, split_list
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet
 
 SILENCES = ("$", "SIL", "sil", "<sil>", "<SIL>", "!SIL", "SILENCE")

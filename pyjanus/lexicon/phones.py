@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
+from pyjanus.errors import JanusError, did_you_mean, quoted
+from pyjanus.files.lists import Nested, split_blanks, split_list
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, did_you_mean, quoted
-from pyjanus.objects.lists import Nested, split_blanks, split_list
 from pyjanus.objects.marks import command
 from pyjanus.objects.sets import DescribedSet
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files.lists import split_list
 from pyjanus.files.text import read_lines
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.lists import split_list
 from pyjanus.objects.marks import FromText, Option, command
 
 MAX_ELEMENTS = 2**31 - 1

@@ -6,6 +6,8 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pyjanus.errors import JanusError, check_index, log
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import pack_floats, read_binary
 from pyjanus.files.stored import StoredFormat
@@ -13,8 +15,7 @@ from pyjanus.matrices.arrays import ArrayObject, MatrixLike, as_array, shape_tex
 from pyjanus.matrices.clustering import neural_gas, spread_out
 from pyjanus.matrices.simdiag import joint_diagonalisation, symmetric_eigen
 from pyjanus.matrices.vector import FVector
-from pyjanus.objects.errors import JanusError, check_index, log
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 
 DMATRIX_FORMAT = StoredFormat("DMatrix")
 

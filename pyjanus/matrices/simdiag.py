@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.objects.errors import JanusError, log
+from pyjanus.errors import JanusError, log
 
 Floats = NDArray[np.float64]
 

@@ -6,11 +6,12 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from pyjanus.errors import JanusError, check_index
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import pack_floats, read_binary
 from pyjanus.matrices.arrays import ArrayObject, VectorLike, as_array, parse_vector, zeros
-from pyjanus.objects.errors import JanusError, check_index
-from pyjanus.objects.marks import FilePath, FromText, command, option
+from pyjanus.objects.marks import FromText, command, option
 
 
 def _size_or_vector(word: str) -> int | NDArray[np.float64]:

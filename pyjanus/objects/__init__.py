@@ -1,1 +1,1 @@
-"""What every Janus object shares: the marks that expose it to Tcl, named sets, errors."""
+"""What every Janus object shares: the marks that expose it to Tcl, and named sets."""

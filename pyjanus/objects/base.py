@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar, overload
 
-from pyjanus.objects.errors import JanusError, check_index
+from pyjanus.errors import JanusError, check_index
 from pyjanus.objects.marks import command
 
 Item = TypeVar("Item")

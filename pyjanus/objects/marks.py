@@ -1,11 +1,10 @@
 """Marks that expose a class to Tcl. They only label: the binder in `pyjanus.tcl` reads them."""
 
 import math
-import os
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, Generic, NamedTuple, Self, TypeAlias, TypeVar, overload
+from typing import Any, Generic, NamedTuple, Self, TypeVar, overload
 
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
@@ -100,6 +99,3 @@ class Body(NamedTuple):
     array: str
     entries: str
     collects: str = ""
-
-
-FilePath: TypeAlias = Annotated[str | os.PathLike[str], FromText(os.path.expanduser, "file")]

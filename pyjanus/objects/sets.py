@@ -10,12 +10,13 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, ClassVar, Self, TypeVar
 
+from pyjanus.errors import JanusError, UnknownName, check_index, did_you_mean, log, quoted, some_names
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
+from pyjanus.files.lists import Nested, join_list, quote, split_list
 from pyjanus.files.text import read_lines
 from pyjanus.objects.base import Indexed, JanusObject, type_name
-from pyjanus.objects.errors import JanusError, UnknownName, check_index, did_you_mean, log, quoted, some_names
-from pyjanus.objects.lists import Nested, join_list, quote, split_list
-from pyjanus.objects.marks import FilePath, Option, command, option
+from pyjanus.objects.marks import Option, command, option
 
 Item = TypeVar("Item")
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 
 
 class LoopBody(ABC):

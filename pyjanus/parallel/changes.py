@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from types import ModuleType
 from typing import Any
 
+from pyjanus.errors import JanusError
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import JanusError
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.body import LoopBody
 from pyjanus.parallel.snapshot import Contents, title_of

@@ -12,7 +12,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
-from pyjanus.objects.errors import JanusError, import_extra, log
+from pyjanus.errors import JanusError, import_extra, log
 from pyjanus.parallel.worker import Chunk, Outcome, Setting, release, serve
 
 CHUNKS_AHEAD = 2

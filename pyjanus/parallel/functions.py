@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
+from pyjanus.errors import explain
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import explain
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
 

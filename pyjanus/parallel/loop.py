@@ -9,8 +9,8 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
+from pyjanus.errors import JanusError, quoted
 from pyjanus.objects.base import Accumulator
-from pyjanus.objects.errors import JanusError, quoted
 from pyjanus.objects.progress import progress
 from pyjanus.parallel.body import LoopBody
 from pyjanus.parallel.changes import items_taken_back_on_failure, lost_change

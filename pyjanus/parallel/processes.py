@@ -14,7 +14,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from pathlib import Path
 
-from pyjanus.objects.errors import JanusError, log
+from pyjanus.errors import JanusError, log
 from pyjanus.parallel.worker import Chunk, Outcome, Setting, serve
 
 ATTEMPTS = 3

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from pyjanus.errors import JanusError, explain
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import JanusError, explain
 from pyjanus.objects.sets import collector_paused
 from pyjanus.parallel.body import LoopBody
 

@@ -5,11 +5,11 @@ import io
 import os
 from typing import NamedTuple
 
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
 from pyjanus.files.compression import is_compressed
+from pyjanus.files.lists import BLANKS
 from pyjanus.files.text import MAX_LINE_CHARACTERS, get_encoding, read_text
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import BLANKS
-from pyjanus.objects.marks import FilePath
 
 _BOM = "\xef\xbb\xbf"
 

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from pyjanus.errors import JanusError, explain, log
 from pyjanus.files.text import get_encoding, set_encoding
-from pyjanus.objects.errors import JanusError, explain, log
 from pyjanus.parallel.changes import Watch
 from pyjanus.parallel.snapshot import unpack
 

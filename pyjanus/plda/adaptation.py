@@ -5,9 +5,9 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyjanus.errors import JanusError, log
 from pyjanus.lda.statistics import ClassStatistics, Floats
 from pyjanus.matrices.simdiag import SINGULAR, joint_diagonalisation
-from pyjanus.objects.errors import JanusError, log
 from pyjanus.plda.checks import as_counts, as_rows, check_range
 from pyjanus.plda.model import PLDA
 

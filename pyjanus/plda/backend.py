@@ -6,18 +6,19 @@ from typing import Literal
 
 import numpy as np
 
-from pyjanus.corpus.kaldi_arrays import BINARY, pack_array
-from pyjanus.corpus.kaldi_tables import refuse_pipe
-from pyjanus.corpus.speaker_lists import read_trials
-from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
+from pyjanus.errors import JanusError, log
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.compression import unpacked_name
 from pyjanus.files.stored import StoredFormat
+from pyjanus.kaldi.arrays import BINARY, pack_array
+from pyjanus.kaldi.speaker_lists import read_trials
+from pyjanus.kaldi.tables import refuse_pipe
+from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array
-from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.plda import adaptation, model_files, trial_files
 from pyjanus.plda.adaptation import Adaptation, Interpolation, PldaUnsupervisedAdaptor
 from pyjanus.plda.checks import as_rows

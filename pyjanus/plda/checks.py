@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 
 
 def as_rows(values: ArrayLike, dim: int) -> NDArray[Any]:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from pyjanus.errors import JanusError, log
+from pyjanus.files import FilePath
 from pyjanus.lda.statistics import ClassStatistics, Floats
 from pyjanus.matrices.simdiag import SINGULAR, joint_diagonalisation, principal_axes
-from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.marks import FilePath
 from pyjanus.objects.progress import progress
 from pyjanus.plda.model import PLDA, covariances_of
 from pyjanus.plda.stats import PldaStats

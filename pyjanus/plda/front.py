@@ -6,13 +6,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.corpus.kaldi_arrays import load_array
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
+from pyjanus.kaldi.arrays import load_array
 from pyjanus.lda.statistics import ClassStatistics, Floats
 from pyjanus.matrices.arrays import shape_text
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.plda.checks import as_rows, is_single
 from pyjanus.plda.estimation import WithinScatter
 from pyjanus.plda.model import scale_rows

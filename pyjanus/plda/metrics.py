@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyjanus.errors import JanusError, log
 from pyjanus.lda.statistics import Floats
-from pyjanus.objects.errors import JanusError, log
 
 BLOCK = 1 << 14
 

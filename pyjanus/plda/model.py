@@ -5,13 +5,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import as_array, shape_text
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.plda import model_files
 from pyjanus.plda.checks import as_counts, as_rows, check_range, is_single
 from pyjanus.plda.factors import ScoreFactors, prediction

@@ -5,13 +5,13 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus import kaldi_arrays
-from pyjanus.corpus.kaldi_arrays import BINARY
-from pyjanus.corpus.kaldi_tables import read_ark
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files import FilePath
 from pyjanus.files.binary import read_binary
 from pyjanus.files.stored import MAGIC
-from pyjanus.objects.errors import JanusError, quoted
-from pyjanus.objects.marks import FilePath
+from pyjanus.kaldi import arrays as kaldi_arrays
+from pyjanus.kaldi.arrays import BINARY
+from pyjanus.kaldi.tables import read_ark
 
 OPEN, CLOSE = "<Plda>", "</Plda>"
 SUBTOOLS_KEYS = ("mean", "within_var", "between_var")

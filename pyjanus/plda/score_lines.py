@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus.kaldi_tables import MAX_KEY_BYTES
+from pyjanus.errors import JanusError, quoted
 from pyjanus.files.text import encode
+from pyjanus.kaldi.tables import MAX_KEY_BYTES
 from pyjanus.lda.statistics import Floats
-from pyjanus.objects.errors import JanusError, quoted
 
 BLOCK_LINES = 1 << 13
 DECIMALS = 7

@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.corpus.speaker_lists import Trials, read_scores, read_trials
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
+from pyjanus.kaldi.speaker_lists import Trials, read_scores, read_trials
 from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import as_array
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 from pyjanus.plda import metrics
 from pyjanus.plda.metrics import Costs
 from pyjanus.plda.trial_files import write_trials
@@ -153,7 +154,7 @@ class Scores(JanusObject):
         """
         from scipy.special import ndtri
 
-        from pyjanus.plots import figure
+        from pyjanus.plots.canvas import figure
 
         curves = [(each, *each.error_curve()) for each in (self, *with_)]
         least = min(1 / each.trial_n for each, _, _ in curves)

@@ -6,9 +6,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus.vector_tables import VectorTable
+from pyjanus.errors import JanusError
+from pyjanus.kaldi.vectors import VectorTable
 from pyjanus.lda.statistics import Floats
-from pyjanus.objects.errors import JanusError
 from pyjanus.plda.factors import ScoreFactors
 from pyjanus.plda.front import Front
 from pyjanus.plda.model import PLDA, scale_rows

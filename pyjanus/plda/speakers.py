@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus.speaker_lists import read_utt2spk
-from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, title_of
+from pyjanus.errors import JanusError, log
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
+from pyjanus.kaldi.speaker_lists import read_utt2spk
+from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, title_of
 from pyjanus.lda.scatter import NamedStatistics, ScatterClasses
 from pyjanus.lda.statistics import ClassStatistics, Floats
-from pyjanus.objects.errors import JanusError, log
-from pyjanus.objects.marks import FilePath, command
+from pyjanus.objects.marks import command
 from pyjanus.objects.progress import progress
 from pyjanus.plda.front import Front
 from pyjanus.plda.stats import PldaStats

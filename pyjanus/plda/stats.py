@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.corpus.vector_tables import MAX_DIM
+from pyjanus.errors import JanusError
+from pyjanus.kaldi.vectors import MAX_DIM
 from pyjanus.lda.statistics import ClassStatistics, Floats
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
 from pyjanus.objects.marks import option
 from pyjanus.plda.checks import as_counts, as_rows
 

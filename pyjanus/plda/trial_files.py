@@ -7,14 +7,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.corpus.kaldi_arrays import BINARY, pack_header
-from pyjanus.corpus.kaldi_tables import parse_specifier
-from pyjanus.corpus.speaker_lists import Trials, read_num_utts, read_spk2utt
-from pyjanus.corpus.vector_tables import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
+from pyjanus.kaldi.arrays import BINARY, pack_header
+from pyjanus.kaldi.speaker_lists import Trials, read_num_utts, read_spk2utt
+from pyjanus.kaldi.tables import parse_specifier
+from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.lda.statistics import Floats, run_sums
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath
 from pyjanus.objects.progress import progress
 from pyjanus.plda.score_lines import ScoreLines
 from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer

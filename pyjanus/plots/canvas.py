@@ -1,8 +1,6 @@
 """Where a picture goes: a file, a notebook's cell or a window."""
 
 import os
-import pickle
-import subprocess
 import sys
 import threading
 from collections.abc import Iterator
@@ -10,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pyjanus.errors import JanusError, import_extra
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
-from pyjanus.objects.errors import JanusError, import_extra
-from pyjanus.objects.marks import FilePath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +47,9 @@ def _show_in_notebook(picture: "Figure") -> None:
 
 def _show_in_window(picture: "Figure") -> None:
     """A process of its own keeps the window alive while the shell waits or works, and after a script has ended."""
+    import pickle
+    import subprocess
+
     viewer = subprocess.Popen(
         [sys.executable, "-P", os.path.join(os.path.dirname(__file__), "window.py")],
         stdin=subprocess.PIPE,

@@ -4,32 +4,26 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath
+from pyjanus.files import FilePath
 from pyjanus.plots.canvas import figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from pyjanus.lda.lda import LDA
 
 _LABEL_CELLS = (11, 28)
 """Across and up: about how many names fit on the picture without touching."""
 
 
-def show_lda(lda: "LDA", file: FilePath | None = None) -> None:
-    """Draw the class means, in units of the within-class standard deviation, and the eigenvalues."""
-    counts = lda.statistics.counts[: len(lda)]
-    if not lda.matrix_t.array.size or not counts.any():
-        raise JanusError("there is nothing to draw: run accu and update first")
-    seen = np.flatnonzero(counts)
-    means = lda.project(lda.statistics.means[seen] - lda.mean.array, min(2, lda.dim))
-    eigenvalues = lda.eigenvalues()
+def show_classes(
+    title: str, names: list[str], means: np.ndarray, counts: np.ndarray, eigenvalues: np.ndarray, file: FilePath | None
+) -> None:
+    """Draw class means of one or two coordinates, and the eigenvalues."""
     with figure(file, (12, 6)) as picture:
-        picture.suptitle(f"{lda.name or 'LDA'}: {len(seen):,} classes, {counts.sum():,.0f} frames")
+        picture.suptitle(f"{title}: {len(names):,} classes, {counts.sum():,.0f} frames")
         classes, spectrum = picture.subplots(1, 2, width_ratios=(3, 2))
         points = np.pad(means, ((0, 0), (0, 2 - means.shape[1])))
-        _draw_classes(classes, points, counts[seen], [lda.names[position] for position in seen.tolist()])
+        _draw_classes(classes, points, counts, names)
         spectrum.bar(np.arange(1, len(eigenvalues) + 1), eigenvalues)
         spectrum.axhline(1, color="black", linewidth=0.8, linestyle="--", label="no separation")
         spectrum.set(title="eigenvalues", xlabel="direction", ylabel="total / within-class variance")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import quote, split_list
+from pyjanus.errors import JanusError
+from pyjanus.files.lists import quote, split_list
 
 MAX_NUMBERS = 400
 MAX_ELEMENTS = 2000

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 from pyjanus.objects.marks import Option, janus_spelling
 from pyjanus.tcl.conversion import converter_for
 from pyjanus.tcl.script import Script

@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from pyjanus.errors import JanusError
 from pyjanus.files.text import get_encoding
-from pyjanus.objects.errors import JanusError
 
 if TYPE_CHECKING:
     from pyjanus.tcl.engine import Engine

@@ -10,7 +10,7 @@ from typing import Any
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL, Binding
 from pyjanus.tcl.interpreter import Interpreter
 from pyjanus.tcl.paths import part_names

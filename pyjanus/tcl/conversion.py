@@ -1,14 +1,15 @@
 """Between Tcl's words and Python's values: arguments by their annotation, results by their type."""
 
 import math
+import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
+from pyjanus.errors import JanusError, did_you_mean, quoted
+from pyjanus.files.lists import split_list
 from pyjanus.objects.base import JanusObject, type_name
-from pyjanus.objects.errors import JanusError, did_you_mean, quoted
-from pyjanus.objects.lists import split_list
 from pyjanus.objects.marks import Body, FromText
 from pyjanus.tcl.script import Script
 
@@ -39,6 +40,8 @@ def converter_for(annotation: Any) -> Converter:
     if (origin or annotation) in (list, tuple, Sequence, Iterable):
         element = converter_for(arguments[0]) if arguments else TEXT
         return _list(element, list if (origin or annotation) is list else tuple)
+    if (origin or annotation) is os.PathLike:
+        return FILE
     if annotation in _SCALARS:
         return _SCALARS[annotation]
     if isinstance(origin or annotation, type):
@@ -110,6 +113,7 @@ def _boolean(word: str, registry: "Registry") -> bool:
 
 
 TEXT = Converter(lambda word, registry: word, "string")
+FILE = Converter(lambda word, registry: os.path.expanduser(word), "file", pure=False)
 _SCALARS: dict[Any, Converter] = {
     str: TEXT,
     Any: TEXT,
@@ -147,7 +151,8 @@ def _choice(values: tuple[Any, ...]) -> Converter:
 def _union(members: tuple[Any, ...]) -> Converter:
     """The first member that takes the word wins, but a string takes any word, so it comes last."""
     options = [converter_for(member) for member in members if member is not type(None)]
-    options.sort(key=lambda option: option is TEXT)
+    options = [option for option in options if option is not TEXT or FILE not in options]
+    options.sort(key=lambda option: option in (TEXT, FILE))
     empty_is_none = type(None) in members and options[0].object_type is not None
 
     def convert(word: str, registry: "Registry") -> Any:

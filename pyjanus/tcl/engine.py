@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pyjanus.objects.errors import JanusError, JanusExit, explain
-from pyjanus.objects.lists import split_list
+from pyjanus.errors import JanusError, JanusExit, explain
+from pyjanus.files.lists import split_list
 from pyjanus.tcl.channels import Channels
 from pyjanus.tcl.interrupts import CtrlC
 from pyjanus.tcl.locations import Place, places

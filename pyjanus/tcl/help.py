@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 
 from pyjanus import catalogue
+from pyjanus.errors import JanusError, did_you_mean, quoted
+from pyjanus.files.lists import quote
 from pyjanus.objects.base import type_name
-from pyjanus.objects.errors import JanusError, did_you_mean, quoted
-from pyjanus.objects.lists import quote
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL, Binding
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.engine import tcl_file

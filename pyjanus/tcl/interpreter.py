@@ -9,9 +9,9 @@ from itertools import chain
 from typing import Any, Self
 
 from pyjanus import catalogue
-from pyjanus.objects.errors import JanusError, did_you_mean
-from pyjanus.objects.lists import parse_record, quote
-from pyjanus.objects.marks import FilePath
+from pyjanus.errors import JanusError, did_you_mean
+from pyjanus.files import FilePath
+from pyjanus.files.lists import parse_record, quote
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.engine import Engine
 from pyjanus.tcl.registry import Registry

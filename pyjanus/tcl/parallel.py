@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyjanus import catalogue
-from pyjanus.objects.errors import JanusError, JanusExit
-from pyjanus.objects.lists import join_list, quote, split_list
+from pyjanus.errors import JanusError, JanusExit
+from pyjanus.files.lists import join_list, quote, split_list
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
 from pyjanus.tcl.engine import tcl_file

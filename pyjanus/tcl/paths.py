@@ -4,8 +4,8 @@ import re
 from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from pyjanus.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.objects.base import JanusObject, View, type_name
-from pyjanus.objects.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.signature import select
 from pyjanus.tcl.walks import Step, attribute_step, function_step, item_step

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
+from pyjanus.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.objects.base import JanusObject, type_name
-from pyjanus.objects.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
 from pyjanus.tcl.dispatch import Callee, Dispatcher
 from pyjanus.tcl.engine import Engine

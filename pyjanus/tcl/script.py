@@ -6,9 +6,9 @@ import weakref
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from pyjanus.errors import JanusError
+from pyjanus.files.lists import parse_record
 from pyjanus.files.text import read_text
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.lists import parse_record
 from pyjanus.objects.marks import Body
 from pyjanus.objects.status_line import count_utterance
 

@@ -12,7 +12,7 @@ from prompt_toolkit.lexers import PygmentsLexer
 from pygments.lexers.tcl import TclLexer
 
 from pyjanus import __version__
-from pyjanus.objects.errors import JanusError, JanusExit, explain, log, report
+from pyjanus.errors import JanusError, JanusExit, explain, log, report
 from pyjanus.objects.status_line import status_line
 from pyjanus.tcl.abbreviation import abbreviate
 from pyjanus.tcl.completion import JanusCompleter

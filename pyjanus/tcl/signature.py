@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyjanus.objects.errors import JanusError, did_you_mean, quoted
+from pyjanus.errors import JanusError, did_you_mean, quoted
 from pyjanus.objects.marks import janus_spelling
 from pyjanus.tcl.conversion import Converter, converter_for
 

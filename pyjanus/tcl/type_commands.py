@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pyjanus import catalogue
-from pyjanus.objects.errors import JanusError
+from pyjanus.errors import JanusError
 from pyjanus.tcl.binder import BINDINGS, Binding
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.registry import Registry

@@ -1,1 +1,1 @@
-"""Trainers beyond EM: samples for k-means, tree growing, MLLT; and a trained system as a whole."""
+"""Trainers beyond EM, and the pass over the training data."""

@@ -7,12 +7,13 @@ from numpy.typing import NDArray
 
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.path import Path
+from pyjanus.errors import JanusError, check_index
+from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.arrays import shape_text
 from pyjanus.matrices.matrix import DMatrix, Matrix
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import JanusError, check_index
-from pyjanus.objects.marks import FilePath, command, option
+from pyjanus.objects.marks import command, option
 
 Floats = NDArray[np.float64]
 

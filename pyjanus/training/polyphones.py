@@ -12,12 +12,13 @@ from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.questions import MAX_OFFSET, Question, QuestionSet
 from pyjanus.acoustic.tree import NONE, Tree, TreeNode
 from pyjanus.alignment.path import Path
+from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lexicon.phones import EDGE, Context, PhonesSet, TaggedPhone
 from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath, Option, command, option
+from pyjanus.objects.marks import Option, command, option
 from pyjanus.training.clustering import Floats, Split, mean_and_variance, merge_bottom_up, split_top_down
 
 POLYPHONES_FORMAT = StoredFormat("polyphone statistics")

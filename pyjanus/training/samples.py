@@ -7,15 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.alignment.path import Path
+from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import pack_floats
 from pyjanus.files.compression import is_compressed
 from pyjanus.lda.classes import FrameClasses
 from pyjanus.matrices.matrix import fmat_header
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.errors import JanusError
-from pyjanus.objects.marks import FilePath, Option, command, option
+from pyjanus.objects.marks import Option, command, option
 
 Block = tuple[NDArray[np.float32], NDArray[np.int32]]
 """Rows of a frame and its gamma, and each row's class."""

@@ -8,9 +8,9 @@ import pytest
 
 from pyjanus import JanusError
 from pyjanus.decoder import beam_search, kernels, network
-from pyjanus.decoder.arpa import read_arpa
 from pyjanus.decoder.beam_search import BeamSearch, Pruning
 from pyjanus.decoder.lexical_tree import Entry, Role
+from pyjanus.language.arpa import read_arpa
 from pyjanus.lexicon.phones import EDGE
 from tests.decoder.reference import arpa_text, random_table, sentence_cost, table_cost, viterbi
 

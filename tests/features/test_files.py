@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from pyjanus import FeatureSet, FMatrix, JanusError
-from pyjanus.corpus.kaldi_tables import read_ark
+from pyjanus.kaldi.tables import read_ark
 
 VECS = b"VECS" + struct.pack(">ii4f", 2, 2, 0, 255, -1, 1) + bytes([0, 0, 51, 255])
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyjanus import Dictionary, JanusError, Phones, PhonesSet, Tags
-from pyjanus.objects.lists import join_list, split_list
+from pyjanus.files.lists import join_list, split_list
 
 names = st.text(st.characters(codec="utf-8", exclude_categories=("C", "Z")), min_size=1, max_size=6)
 

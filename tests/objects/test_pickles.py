@@ -1,5 +1,3 @@
-import gzip
-import pickle
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,7 @@ RELEASED = sorted((Path(__file__).parent.parent / "fixtures" / "objects").glob("
 @pytest.fixture(params=RELEASED, ids=lambda file: file.name)
 def task(request):
     """The toy task with a context tree, aligned and accumulated once, as a release pickled it."""
-    return pickle.loads(gzip.decompress(request.param.read_bytes()))
+    return pyjanus.load_pickle(request.param)
 
 
 def test_an_earlier_releases_path_and_models_work(task):

@@ -12,8 +12,8 @@ import pytest
 from threadpoolctl import threadpool_info
 
 from pyjanus import LDA, FMatrix, JanusError, JanusObject
+from pyjanus.errors import log
 from pyjanus.objects.base import Accumulator
-from pyjanus.objects.errors import log
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.parallel.processes import stop_workers
 

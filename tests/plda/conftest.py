@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pyjanus.corpus.kaldi_tables import write_ark
+from pyjanus.kaldi.tables import write_ark
 from pyjanus.plda import PldaEstimation, PldaStats
 from pyjanus.plda.backend import PldaBackend
 

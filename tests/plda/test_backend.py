@@ -9,8 +9,8 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.metrics.pairwise import cosine_similarity
 
 from pyjanus import JanusError
-from pyjanus.corpus.kaldi_arrays import load_array
-from pyjanus.corpus.kaldi_tables import write_ark
+from pyjanus.kaldi.arrays import load_array
+from pyjanus.kaldi.tables import write_ark
 from pyjanus.plda import scoring
 from pyjanus.plda.backend import PldaBackend
 

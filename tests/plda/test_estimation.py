@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from pyjanus import JanusError
-from pyjanus.corpus.speaker_lists import read_utt2spk
-from pyjanus.corpus.vector_tables import read_vectors
+from pyjanus.kaldi.speaker_lists import read_utt2spk
+from pyjanus.kaldi.vectors import read_vectors
 from pyjanus.plda import PldaEstimation, PldaStats
 from pyjanus.plda.scores import Scores
 

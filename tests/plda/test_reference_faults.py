@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import multivariate_normal
 
 from pyjanus import JanusError
-from pyjanus.corpus.kaldi_tables import write_ark
+from pyjanus.kaldi.tables import write_ark
 from pyjanus.plda import PLDA, PldaEstimation, PldaStats, PldaUnsupervisedAdaptor
 
 

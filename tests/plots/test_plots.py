@@ -9,7 +9,8 @@ import pytest
 from matplotlib.image import imread
 
 import pyjanus
-from pyjanus import JanusError, plots
+from pyjanus import JanusError
+from pyjanus.plots import canvas, classes, features
 
 
 @pytest.fixture
@@ -19,11 +20,11 @@ def drawn(monkeypatch):
 
     @contextmanager
     def keeping(*arguments):
-        with plots.figure(*arguments) as picture:
+        with canvas.figure(*arguments) as picture:
             figures.append(picture)
             yield picture
 
-    for module in (plots.features, plots.classes):
+    for module in (features, classes):
         monkeypatch.setattr(module, "figure", keeping)
     return figures
 
@@ -77,9 +78,9 @@ def test_a_path_over_its_features(janus, drawn):
 
 
 def test_a_failed_drawing_writes_nothing():
-    with pytest.raises(JanusError, match=r"must end in one of \.png"), plots.figure("f.txt"):
+    with pytest.raises(JanusError, match=r"must end in one of \.png"), canvas.figure("f.txt"):
         pass
-    with pytest.raises(ValueError), plots.figure("f.png"):
+    with pytest.raises(ValueError), canvas.figure("f.png"):
         raise ValueError
     assert not os.listdir()
 
@@ -87,7 +88,7 @@ def test_a_failed_drawing_writes_nothing():
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
 def test_without_a_display(monkeypatch):
     monkeypatch.delenv("DISPLAY", raising=False)
-    with pytest.raises(JanusError, match="cannot open a window.*DISPLAY.*-file"), plots.figure():
+    with pytest.raises(JanusError, match="cannot open a window.*DISPLAY.*-file"), canvas.figure():
         pass
 
 
@@ -97,12 +98,12 @@ def test_in_a_notebook(monkeypatch):
     monkeypatch.setitem(
         sys.modules, "IPython.display", types.SimpleNamespace(display=lambda data, raw: shown.append(data))
     )
-    with plots.figure():
+    with canvas.figure():
         pass
     assert shown[0]["image/png"].startswith(b"\x89PNG")
 
 
 def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
-    with pytest.raises(JanusError, match=r"pip install '\.\[plot\]'"), plots.figure("f.png"):
+    with pytest.raises(JanusError, match=r"pip install '\.\[plot\]'"), canvas.figure("f.png"):
         pass

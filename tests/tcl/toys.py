@@ -4,9 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal
 
 from pyjanus import JanusError, JanusObject, Option, command, option
+from pyjanus.errors import check_index
+from pyjanus.files import FilePath
 from pyjanus.objects.base import Indexed, View
-from pyjanus.objects.errors import check_index
-from pyjanus.objects.marks import Body, FilePath
+from pyjanus.objects.marks import Body
 from pyjanus.objects.sets import NamedSet
 
 

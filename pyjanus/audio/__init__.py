@@ -1,0 +1,1 @@
+"""Audio files, and samples on the 16-bit scale."""

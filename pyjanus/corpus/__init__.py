@@ -1,1 +1,0 @@
-"""What a corpus consists of: databases, audio, labels and tables."""

@@ -1,0 +1,1 @@
+"""Janus's database of utterance records."""

@@ -1,0 +1,105 @@
+"""One vector or matrix as Kaldi stores it, in binary or as text."""
+
+import math
+import re
+import struct
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyjanus.errors import JanusError, quoted
+from pyjanus.files import FilePath
+from pyjanus.files.binary import BinaryReader, read_binary
+from pyjanus.files.compression import open_binary
+from pyjanus.files.text import read_lines
+
+BINARY = b"\0B"
+"""What comes before a binary object, in a file of its own or after a key."""
+
+_KINDS = {b"FV ": ("<f4", 1), b"DV ": ("<f8", 1), b"FM ": ("<f4", 2), b"DM ": ("<f8", 2)}
+_TOKENS = {kind: token for token, kind in _KINDS.items()}
+_BRACKETS = re.compile(r"\s*\[([^\[\]]*)\]")
+
+
+def pack_header(shape: tuple[int, ...], dtype: Any) -> bytes:
+    return _TOKENS[np.dtype(dtype).str, len(shape)] + b"".join([struct.pack("<bi", 4, size) for size in shape])
+
+
+def pack_array(array: NDArray[Any]) -> bytes:
+    """Doubles stay doubles; anything else is stored as floats."""
+    dtype = "<f8" if array.dtype == np.float64 else "<f4"
+    return pack_header(array.shape, dtype) + array.astype(dtype, copy=False).tobytes()
+
+
+def read_header(reader: BinaryReader) -> tuple[tuple[int, ...], np.dtype[Any]]:
+    token = bytes(reader.take(3))
+    if token.startswith(b"CM"):
+        raise reader.error("Kaldi's compressed matrices are not read; unpack them with copy-feats")
+    if token not in _KINDS:
+        raise reader.error(f"not {reader.kind}: {token!r} starts neither a vector nor a matrix")
+    dtype, rank = _KINDS[token]
+    fields = reader.unpack("<" + "bi" * rank)
+    if set(fields[::2]) != {4} or min(fields) < 0:
+        raise reader.error(f"not {reader.kind}, or damaged: a size is not valid")
+    return fields[1::2], np.dtype(dtype)
+
+
+def read_array(reader: BinaryReader) -> NDArray[Any]:
+    shape, dtype = read_header(reader)
+    return np.frombuffer(reader.take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+
+
+def format_array(array: NDArray[Any], digits: int | None = None) -> str:
+    """Kaldi's text form; by default with enough digits to read the same values back."""
+    row = f"%.{digits or (17 if array.dtype == np.float64 else 9)}g " * array.shape[-1]
+    if array.ndim == 1:
+        return f" [ {row % tuple(array.tolist())}]\n"
+    return " [" + "".join([f"\n  {row % tuple(values)}" for values in array.tolist()]) + "]\n"
+
+
+def parse_rows(rows: list[str]) -> NDArray[np.float64]:
+    """A matrix from lines of numbers."""
+    try:
+        return np.loadtxt(rows, comments=None, ndmin=2) if rows else np.zeros((0, 0))
+    except ValueError as error:
+        word = re.search("string '(.*)' to", str(error))
+        raise JanusError(f"{quoted(word[1])} is not a number" if word else "the rows differ in length") from None
+
+
+def parse_arrays(text: str) -> list[NDArray[np.float64]]:
+    """The arrays of a text that has nothing else. A vector is on one line; a matrix starts a line for each row."""
+    arrays, position = [], 0
+    while match := _BRACKETS.match(text, position):
+        rows = parse_rows([row for row in match[1].split("\n") if row.strip()])
+        arrays.append(rows if "\n" in match[1] or len(rows) > 1 else rows.ravel())
+        position = match.end()
+    if rest := text[position:].strip():
+        raise JanusError(f"truncated, or not in Kaldi's format: expected [ numbers ] but found {quoted(rest, 30)}")
+    return arrays
+
+
+def leading_bytes(file: FilePath) -> bytes:
+    """Enough of a file's start to tell its format."""
+    with open_binary(file) as stream:
+        return stream.read(4096)
+
+
+def read_uncommented(file: FilePath) -> str:
+    return "\n".join([line for _, line in read_lines(file, comments=("#", ";"))])
+
+
+def load_array(file: FilePath) -> NDArray[Any]:
+    """A file that holds one array, such as mean.vec or transform.mat."""
+    if leading_bytes(file).startswith(BINARY):
+        with read_binary(file, "a Kaldi vector or matrix") as reader:
+            reader.expect(BINARY)
+            return read_array(reader)
+    text = read_uncommented(file)
+    try:
+        arrays = parse_arrays(text)
+    except JanusError as error:
+        raise JanusError(f"{file}: {error}") from None
+    if len(arrays) != 1:
+        raise JanusError(f"{file}: expected one vector or matrix but found {len(arrays)}")
+    return arrays[0]

@@ -1,0 +1,1 @@
+"""Label files as corpora come with them."""

@@ -1,0 +1,1 @@
+"""A trained system as a whole: saved, loaded and put to work."""

@@ -1,0 +1,198 @@
+"""A system's folder. Its file `system` names the numbered sub-folder with the ordinary description and weight files.
+
+A save fills a new sub-folder and then replaces that one file, which is how it is atomic.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, get_args
+
+from pyjanus.acoustic.codebooks import CodebookSet
+from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.phone_models import AModelSet
+from pyjanus.acoustic.senones import DistribStream, SenoneSet
+from pyjanus.acoustic.topology import TmSet, TopoSet
+from pyjanus.acoustic.tree import Tree
+from pyjanus.alignment.hmm import HMM
+from pyjanus.errors import JanusError, log
+from pyjanus.features.evaluation import AccessStep, Description
+from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
+from pyjanus.files.atomic import write_lines
+from pyjanus.files.stored import StoredFormat
+from pyjanus.files.text import get_encoding, read_text, set_encoding
+from pyjanus.lexicon.dictionary import Dictionary
+from pyjanus.lexicon.phones import Phones, PhonesSet, Tags
+from pyjanus.objects.sets import DescribedSet
+from pyjanus.tcl.script import Script
+
+SYSTEM_FORMAT = StoredFormat("system")
+INDEX = "system"
+PREFIX = "files-"
+_STEPS = {"featdesc": ("description", Description), "feataccess": ("access_step", AccessStep)}
+
+
+def own_interpreter(feature_set: FeatureSet) -> Any:
+    """An interpreter, to be closed after use, for a Tcl description that has none. None for a Python one."""
+    if not isinstance(feature_set.description, Script):
+        return None
+    from pyjanus.tcl.interpreter import Interpreter
+
+    interpreter = Interpreter()
+    interpreter["fs"] = feature_set
+    return interpreter
+
+
+def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
+    root, senone_set = Path(folder), hmm.amodel_set.senone_set
+    feature_set = senone_set.feature_set
+    if any(stream.distrib_set.codebook_set.feature_set is not feature_set for stream in senone_set.stream):
+        raise JanusError("the streams use several feature sets; a saved system has one")
+    if feature_set.description is None:
+        raise JanusError(f"{feature_set.title} has no description, so the system has no front end")
+    root.mkdir(parents=True, exist_ok=True)
+    older = [each for each in root.glob(PREFIX + "*") if each.name.removeprefix(PREFIX).isdecimal()]
+    if not (root / INDEX).is_file() and any(each not in older and each.name[0] != "." for each in root.iterdir()):
+        raise JanusError(f"{folder}: the folder has other files in it; a system needs one of its own")
+    files = root / f"{PREFIX}{1 + max((int(each.name.removeprefix(PREFIX)) for each in older), default=0)}"
+    files.mkdir()
+    try:
+        with _in_utf8():
+            facts = settings | {"files": files.name} | _write_files(files, hmm)
+            _check_front_end(
+                _read_front_end(files, facts, feature_set.stored_matrices()), senone_set, settings["audioKey"]
+            )
+    except BaseException:
+        shutil.rmtree(files)
+        raise
+    SYSTEM_FORMAT.save(root / INDEX, facts, feature_set.stored_matrices())
+    for each in older:
+        shutil.rmtree(each)
+
+
+def load_system(folder: FilePath) -> tuple[HMM, dict[str, Any]]:
+    if not os.path.isfile(os.path.join(folder, INDEX)):
+        raise JanusError(f'{folder}: not a saved system: there is no file "{INDEX}" in it')
+    facts, matrices = SYSTEM_FORMAT.load(os.path.join(folder, INDEX))
+    files = Path(folder, facts["files"])
+
+    def read(described: Any, name: str) -> Any:
+        described.read(files / name)
+        return described
+
+    def read_tree(name: str, models: DescribedSet[Any]) -> Tree:
+        tree = read(Tree(phones, read(PhonesSet(), f"{name}.sets"), tags, models), name)
+        tree.pad = facts["pads"][name]
+        return tree
+
+    with _in_utf8():
+        feature_set = _read_front_end(files, facts, matrices)
+        phones, tags = read(Phones(), "phones"), read(Tags(), "tags")
+        codebook_sets: dict[int, CodebookSet] = {}
+        streams = []
+        for number, (weight, codebooks) in enumerate(facts["streams"]):
+            if codebooks not in codebook_sets:
+                codebook_sets[codebooks] = read(CodebookSet(feature_set), f"cbs{codebooks}-desc")
+                codebook_sets[codebooks].load(files / f"cbs{codebooks}-weights")
+            distrib_set = read(DistribSet(codebook_sets[codebooks]), f"dss{number}-desc")
+            distrib_set.load(files / f"dss{number}-weights")
+            streams.append(DistribStream(distrib_set, read_tree(f"tree{number}-desc", distrib_set)))
+            streams[-1].weight = weight
+        senone_set = SenoneSet(streams)
+        senone_set.score_fct = facts["scoreFct"]
+        topo_set = read(TopoSet(senone_set, read(TmSet(), "trans")), "topoSet")
+        amodel_set = AModelSet(read_tree("topoTree", topo_set), facts["root"])
+        return HMM(read(Dictionary(phones, tags), "dict"), amodel_set), facts
+
+
+@contextmanager
+def _in_utf8() -> Iterator[None]:
+    """A system opens anywhere, whatever --encoding it was trained under."""
+    before = get_encoding()
+    set_encoding("utf-8")
+    try:
+        yield
+    finally:
+        set_encoding(before)
+
+
+def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
+    amodel_set = hmm.amodel_set
+    senone_set, topo_set = amodel_set.senone_set, amodel_set.topo_set
+    trees = {"topoTree": amodel_set.tree} | {f"tree{n}-desc": stream.tree for n, stream in enumerate(senone_set.stream)}
+    users: list[Dictionary | Tree] = [hmm.dict, *trees.values()]
+    described: dict[str, DescribedSet[Any]] = {
+        "phones": Phones(list({name: None for user in users for name in user.phones})),
+        "tags": Tags(list({name: None for user in users for name in user.tags})),
+        "dict": hmm.dict,
+        "trans": topo_set.tm_set,
+        "topoSet": topo_set,
+        **trees,
+        **{f"{name}.sets": tree.phones_set for name, tree in trees.items()},
+    }
+    streams, numbers = [], dict[int, int]()
+    for number, stream in enumerate(senone_set.stream):
+        codebook_set = stream.distrib_set.codebook_set
+        if numbers.setdefault(id(codebook_set), number) == number:
+            described[f"cbs{number}-desc"] = codebook_set
+            codebook_set.save(files / f"cbs{number}-weights")
+        described[f"dss{number}-desc"] = stream.distrib_set
+        stream.distrib_set.save(files / f"dss{number}-weights")
+        streams.append((stream.weight, numbers[id(codebook_set)]))
+    for name, each in described.items():
+        mark, each.comment_char = each.comment_char, ";"  # the sets that load the files have the default
+        try:
+            each.write(files / name)
+        finally:
+            each.comment_char = mark
+    feature_set = senone_set.feature_set
+    for name, (attribute, _) in _STEPS.items():
+        if isinstance(step := getattr(feature_set, attribute), Script):
+            write_lines(files / name, [step.text.rstrip("\n")])
+    if not isinstance(feature_set.description, Script):
+        log.info("a Python function cannot be saved: load this system with System.load(folder, description)")
+    return {
+        "root": amodel_set.root,
+        "pads": {name: tree.pad for name, tree in trees.items()},
+        "streams": streams,
+        "scoreFct": senone_set.score_fct,
+        "samplingRate": feature_set.sampling_rate,
+        "frameShift": feature_set.frame_shift,
+        "steps": [name for name in _STEPS if (files / name).exists()],
+    }
+
+
+def _read_front_end(files: Path, facts: dict[str, Any], matrices: dict[str, Any]) -> FeatureSet:
+    feature_set = FeatureSet()
+    feature_set.sampling_rate, feature_set.frame_shift = facts["samplingRate"], facts["frameShift"]
+    feature_set.restore_matrices(matrices)
+    for name in facts["steps"]:
+        attribute, annotation = _STEPS[name]
+        setattr(feature_set, attribute, Script(read_text(files / name), get_args(annotation)[1], str(files / name)))
+    return feature_set
+
+
+def _check_front_end(saved: FeatureSet, senone_set: SenoneSet, audio_key: str) -> None:
+    """Compute the last utterance from the saved parts alone: a description can use anything in its interpreter."""
+    original = senone_set.feature_set
+    features = [name for stream in senone_set.stream for name in stream.distrib_set.mixtures.features]
+    if not (
+        original.record and isinstance(original.description, Script) and all(name in original for name in features)
+    ):
+        return
+    try:
+        with own_interpreter(saved):
+            record = {audio_key: next(iter(original.files_read), "")} | original.record
+            with suppress(JanusError):  # aligning a recording does without the access step
+                record |= saved.access(original.record)
+            saved.eval(record, access=False)
+        for name in features:
+            saved.position(name)
+    except JanusError as error:
+        raise JanusError(
+            f"the feature description does not work on its own ({error}); store the matrices that it uses in the set,"
+            " as in: fs FMatrix NAME matrix"
+        ) from None

@@ -1,0 +1,107 @@
+"""A trained system: front end, dictionary and models, saved as one folder and ready to align recordings."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from typing import Any, Self
+
+from pyjanus.alignment.hmm import HMM
+from pyjanus.alignment.path import Path
+from pyjanus.alignment.timed import Alignment
+from pyjanus.files import FilePath
+from pyjanus.files.lists import split_blanks
+from pyjanus.lexicon.dictionary import SILENCES
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.marks import Option, command
+from pyjanus.system.folder import load_system, own_interpreter, save_system
+from pyjanus.system.recordings import Gaps, fit_for_alignment
+from pyjanus.system.transcripts import fit_words
+
+
+class System(JanusObject):
+    """Everything that an HMM stands on. It shares those objects rather than copying them."""
+
+    parts = ["hmm"]
+    opt_word = Option("SIL", "the word that may come between the others; at first that of the HMM's last make")
+    audio_key = Option("ADCFILE", "the key under which the feature description expects the audio file")
+
+    def __init__(self, source: HMM | FilePath) -> None:
+        """source: an HMM, or a folder that save wrote"""
+        if isinstance(source, HMM):
+            self.hmm = source
+            # SIL rather than $, as the tutorial has it. SILENCE can be an ordinary word too.
+            usual = [word for word in (*SILENCES[1:], "$") if word in source.dict and source.dict[word].item_n == 1]
+            self.opt_word = [*source.optional_words, *usual, ""][0]
+        else:
+            self.hmm, settings = load_system(source)
+            self.opt_word, self.audio_key = settings["optWord"], settings["audioKey"]
+
+    @classmethod
+    def load(cls, folder: FilePath, description: Callable[..., Any] | None = None) -> Self:
+        """Load a folder. A description that was a Python function is not saved, and must be given again."""
+        system = cls(folder)
+        if description is not None:
+            system.hmm.amodel_set.senone_set.feature_set.set_desc(description)
+        return system
+
+    @command
+    def save(self, folder: FilePath) -> None:
+        """Save the system. A kill leaves the folder with the old system or the new one."""
+        save_system(folder, self.hmm, {"optWord": self.opt_word, "audioKey": self.audio_key})
+
+    def align(
+        self,
+        audio: FilePath,
+        text: str | Sequence[str],
+        record: Mapping[str, Any] | None = None,
+        *,
+        lexicon: FilePath | None = None,
+    ) -> Alignment:
+        """Find when each word and phone of the text is spoken. Letter case and punctuation do not matter.
+
+        `record` has further keys for the description; the audio then goes to it as it is. Words that the dictionary
+        lacks are added to it from `lexicon`, a file such as CMUdict.
+        """
+        words = fit_words(split_blanks(text) if isinstance(text, str) else text, self.hmm.dict, lexicon)
+        self.hmm.make(words, opt_word=[self.opt_word] if self.opt_word else [])
+        feature_set = self.hmm.amodel_set.senone_set.feature_set
+        name = os.path.splitext(os.path.basename(audio))[0]
+        with ExitStack() as stack:
+            file, gaps = os.fspath(audio), Gaps()
+            if record is None:
+                mix = "-chX" not in getattr(feature_set.description, "text", "")
+                fitted = fit_for_alignment(audio, feature_set.sampling_rate, feature_set.frame_shift, mix=mix)
+                file, gaps = stack.enter_context(fitted)
+            stack.enter_context(own_interpreter(feature_set) or nullcontext())
+            feature_set.eval({"utt": name, self.audio_key: file, **(record or {})}, access=False)
+        path = Path()
+        path.viterbi(self.hmm)
+        found = path.alignment()
+        return replace(found, words=[*map(gaps.restore, found.words)], phones=[*map(gaps.restore, found.phones)])
+
+    @command("align")
+    def align_to_files(
+        self,
+        audio: FilePath,
+        text: Sequence[str],
+        *,
+        text_grid: FilePath | None = None,
+        ctm: FilePath | None = None,
+        lexicon: FilePath | None = None,
+    ) -> list[tuple[str, float, float]]:
+        """Align a recording with its text, and return {word start end} for each word, in seconds.
+
+        text_grid: also write the words and phones to this file
+        ctm: also write the words to this file
+        lexicon: a file such as CMUdict, from which words that the dictionary lacks are added to it
+        """
+        alignment = self.align(audio, text, lexicon=lexicon)
+        if text_grid is not None:
+            alignment.write_textgrid(text_grid)
+        if ctm is not None:
+            alignment.write_ctm(ctm)
+        return [(word.name, word.start, word.end) for word in alignment.words if not word.optional]
+
+    def summary(self) -> str:
+        return f"{len(self.hmm.dict)} words, {len(self.hmm.amodel_set.senone_set)} senones"

@@ -1,0 +1,1 @@
+"""Making a workspace from a corpus."""
