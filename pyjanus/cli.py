@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pyjanus import __version__
 from pyjanus.errors import JanusError, JanusExit, explain, log, report
 from pyjanus.files.text import get_encoding, set_encoding
+from pyjanus.memory import keep_freed_blocks
 from pyjanus.objects.status_line import status_line
 from pyjanus.tcl.interpreter import Interpreter
 
@@ -31,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS", "1"))
     # Or Python ends by taking apart every module, which for numba is a third of a second.
     atexit.register(gc.freeze)
+    keep_freed_blocks()
     options = _parse(sys.argv[1:] if argv is None else list(argv))
     try:
         set_encoding(options.encoding)

@@ -1,11 +1,10 @@
 """Opens the pickles of release 0.1.0. No other module knows how its objects were laid out."""
 
-import io
 import pickle
 from typing import Any
 
 from pyjanus.files import FilePath
-from pyjanus.files.compression import read_bytes
+from pyjanus.files.compression import open_binary
 
 MOVED = {
     "objects.errors": "errors",
@@ -27,4 +26,5 @@ class _Unpickler(pickle.Unpickler):
 
 def load_pickle(file: FilePath) -> Any:
     """Load a pickle that this or an earlier release wrote. Like any pickle it can run code, so it must be your own."""
-    return _Unpickler(io.BytesIO(read_bytes(file))).load()
+    with open_binary(file) as stream:
+        return _Unpickler(stream).load()

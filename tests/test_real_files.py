@@ -75,7 +75,7 @@ class Bench:
 
 @pytest.fixture(params=TEXTS)
 def reading(request, janus, monkeypatch):
-    monkeypatch.setattr(text, "_encoding", "utf-8")
+    monkeypatch.setattr(text, "_default", "utf-8")
     return Bench(janus, TEXTS[request.param])
 
 

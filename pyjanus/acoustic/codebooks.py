@@ -6,7 +6,6 @@ from typing import Any, Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.acoustic.rows import Indices
 from pyjanus.acoustic.trainable import Accu, TrainableSet
 from pyjanus.acoustic.weight_files import CodebookWeights, read_codebooks, write_codebooks
 from pyjanus.errors import JanusError, log, quoted, some_names
@@ -16,12 +15,12 @@ from pyjanus.files.lists import Nested
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
 from pyjanus.matrices.blocks import blocks
+from pyjanus.matrices.dtypes import Floats, Indices
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 
 CovarianceType = Literal["DIAGONAL", "NO", "RADIAL", "FULL"]
-Floats = NDArray[np.float64]
 
 MAX_VALUES = 500_000_000
 """Gaussians times coefficients in one set."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyjanus.acoustic.codebooks import Codebook, CodebookSet
 from pyjanus.acoustic.mixtures import Mixtures
-from pyjanus.acoustic.rows import Indices, runs
+from pyjanus.acoustic.rows import runs
 from pyjanus.acoustic.splitting import allocate, split_heaviest
 from pyjanus.acoustic.trainable import Accu, TrainableSet
 from pyjanus.acoustic.weight_files import DistribWeights, read_distributions, write_distributions
@@ -18,6 +18,7 @@ from pyjanus.files import FilePath
 from pyjanus.files.lists import Nested
 from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.arrays import VectorLike, as_array
+from pyjanus.matrices.dtypes import Indices
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 from pyjanus.objects.sets import NamedSet, Revision

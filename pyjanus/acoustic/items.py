@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError, OutOfRange, check_index, log
 from pyjanus.features.feature_set import FeatureSet
-from pyjanus.matrices.arrays import smallest
 from pyjanus.objects.base import Indexed, JanusObject, View
 from pyjanus.objects.marks import command, option
 
@@ -239,7 +238,7 @@ class PathItems(JanusObject):
             raise JanusError(f"-factor must be finite and not negative, not {factor}")
         rows, table = self.used_rows(), self.table
         frames, senones = table["frame"][rows] + np.int64(self._first_frame), table["senone"][rows].copy()
-        if smallest(senones) < 0:
+        if senones.min(initial=0) < 0:
             raise JanusError(f"an item of frame {frames[senones.argmin()]} has no -senoneX")
         return frames, senones, table["gamma"][rows] * factor
 

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.codebooks import CodebookSet
-from pyjanus.acoustic.rows import Indices, Rows
+from pyjanus.acoustic.rows import Rows
 from pyjanus.errors import JanusError
+from pyjanus.matrices.dtypes import Indices
 
 BLOCK_SCORES = 1 << 18
 """Gaussians times frames in one matrix product: about what a core's own cache holds."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.int64]
+from pyjanus.matrices.dtypes import Indices
 
 
 def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> Indices:

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.items import PathItems
-from pyjanus.acoustic.rows import Indices
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.acoustic.tree import Tree
 from pyjanus.errors import JanusError, check_index
@@ -16,7 +15,7 @@ from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files.lists import Nested, split_list
 from pyjanus.lexicon.phones import Context, Phones, Tags
-from pyjanus.matrices.arrays import largest
+from pyjanus.matrices.dtypes import Indices
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
@@ -157,7 +156,7 @@ class SenoneSet(DescribedSet[Senone]):
         """The senones' distribution indices in one stream."""
         check_index(stream, len(self.stream), "stream")
         count = len(self)
-        check_index(largest(senones), count, "senone")
+        check_index(int(senones.max(initial=0)), count, "senone")
         if len(self.stream) == 1:
             return senones.astype(np.int64)
         if self._distributions.shape[1] < count:

@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.acoustic.rows import Indices
+from pyjanus.matrices.dtypes import Indices
 
 PERTURBATION = 0.2
 """The halves of a Gaussian start about this many deviations to either side of its mean."""

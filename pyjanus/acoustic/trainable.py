@@ -7,12 +7,13 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.acoustic.rows import Indices, Rows, runs
+from pyjanus.acoustic.rows import Rows, runs
 from pyjanus.errors import JanusError, log, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.lists import Nested
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.matrices.blocks import blocks
+from pyjanus.matrices.dtypes import Indices
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import DescribedSet

@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import BinaryReader, pack_floats, pack_string, read_binary
-
-Floats = NDArray[np.float32]
+from pyjanus.matrices.dtypes import Singles
 
 _DIAGONAL = 2
 _TYPE_WITH_EACH_GAUSSIAN = -1
@@ -21,8 +19,8 @@ _EXTENDED_LAYOUT = 64207531
 
 class CodebookWeights(NamedTuple):
     name: str
-    means: Floats
-    precisions: Floats
+    means: Singles
+    precisions: Singles
     """Inverse variances."""
 
 
@@ -30,7 +28,7 @@ class DistribWeights(NamedTuple):
     name: str
     codebook: str
     frame_n: float
-    costs: Floats
+    costs: Singles
     """Negative log weights."""
 
 
@@ -85,7 +83,7 @@ def _read_codebook(reader: BinaryReader) -> CodebookWeights:
     return CodebookWeights(name, means, precisions)
 
 
-def _check_codebook(file: FilePath, name: str, means: Floats, precisions: Floats) -> None:
+def _check_codebook(file: FilePath, name: str, means: Singles, precisions: Singles) -> None:
     if not (np.isfinite(means).all() and 0 < precisions.min() <= precisions.max() < np.inf):
         raise JanusError(f"{file}: codebook {name} has a NaN, an infinite value or a variance that is not positive")
 

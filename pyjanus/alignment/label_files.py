@@ -13,7 +13,6 @@ from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lexicon.phones import EDGE
-from pyjanus.matrices.arrays import largest
 
 LABELS_FORMAT = StoredFormat("labels")
 _NAME = attrgetter("name")
@@ -80,7 +79,7 @@ def _spelling(phones: Any) -> str:
 
 
 def _compact(values: NDArray[Any]) -> NDArray[Any]:
-    return values.astype(np.min_scalar_type(largest(values)), order="C")
+    return values.astype(np.min_scalar_type(int(values.max(initial=0))), order="C")
 
 
 def _fingerprint(graph: StateGraph) -> int:

@@ -20,7 +20,6 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.labels.frames import LabelFormat, read_frame_labels
 from pyjanus.lexicon.dictionary import base_spelling
-from pyjanus.matrices.arrays import largest, smallest
 from pyjanus.objects.marks import command, option
 from pyjanus.plots.features import show_tiers
 
@@ -322,11 +321,11 @@ class Path(PathItems):
             raise JanusError("the path is empty; align the utterance or load its labels first")
         states = self.table["state"][self.used_rows()]
         graph = self.graph or (hmm.graph if hmm else None)
-        if graph is None or not len(states) or smallest(states) < 0:
+        if graph is None or not len(states) or states.min(initial=0) < 0:
             raise JanusError("the path has no HMM states: it does not come from viterbi, fwdBwd, flatStart or bload")
         if hmm and hmm.graph.phone_graph.transcript != graph.phone_graph.transcript:
             raise JanusError(f"{hmm.name or 'the HMM'} has been made for another transcript than the path's")
-        check_index(largest(states), len(graph.senones), "state")
+        check_index(int(states.max(initial=0)), len(graph.senones), "state")
         return graph, states
 
     def _naming(self, level: str, hmm: HMM | None) -> tuple[Callable[[int], tuple[str, bool]], NDArray[Any]]:

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from pyjanus.alignment.graph import StateGraph
 from pyjanus.errors import JanusError
-from pyjanus.matrices.arrays import smallest
 
 Costs = Callable[[NDArray[Any], int, int], NDArray[np.float32]]
 """(senones, first frame, stop) to a (frames, senones) matrix."""
@@ -40,7 +39,7 @@ def align(graph: StateGraph, costs: Costs, frame_n: int, *, beam: float, top_n: 
     from pyjanus.alignment import kernels
 
     arcs = graph.arcs
-    needed = smallest(arcs.frames_to_end.take(arcs.initial))
+    needed = int(arcs.frames_to_end[arcs.initial].min())
     if frame_n < needed:
         raise JanusError(f"its transcript needs at least {needed} frames, but there are only {frame_n}")
     if frame_n > MAX_FRAMES:

@@ -11,7 +11,7 @@ from pyjanus.files.bundled import bundled
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.phones import Phones, Tags
 from pyjanus.workspace import layout
-from pyjanus.workspace.layout import SILENCE, SILENT_WORDS, Entry
+from pyjanus.workspace.layout import SILENCE, SILENT_WORDS, Listing
 
 SEED = 1996
 VOICES, TEST_VOICES = 40, 8
@@ -41,7 +41,7 @@ def write_corpus(folder: Path) -> None:
                 if position == length or random.random() < PAUSE_PROBABILITY:
                     spoken.append(SILENCE)
             samples, models = synthesiser.speak(voice, spoken)
-            entries.append(Entry(f"{speaker}-{take}", speaker, words))
+            entries.append(Listing(f"{speaker}-{take}", speaker, words))
             layout.write_audio(folder, entries[-1].key, samples, RATE)
             layout.write_labels(folder, entries[-1].key, range(len(models)), models)
     test_keys = {entry.key for entry in entries[-TEST_VOICES * UTTERANCES_PER_VOICE :]}

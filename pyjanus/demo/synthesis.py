@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from pyjanus.matrices.dtypes import Singles
 
 RATE = 16000
 HOP = 160
@@ -111,7 +111,7 @@ class Synthesiser:
         tracks[:, 3:] = _smooth(tracks[:, 3:], 1)
         return self._render(voice, tracks.astype(np.float32)), models.tolist()
 
-    def _render(self, voice: Voice, tracks: Floats) -> NDArray[np.int16]:
+    def _render(self, voice: Voice, tracks: Singles) -> NDArray[np.int16]:
         count, normal = len(tracks), self.random.normal
         *formants, voicing, hiss, hiss_centre = tracks.T[:, :, None]
         resonance = sum(
@@ -132,7 +132,7 @@ class Synthesiser:
         margin = (_SIZE - ANALYSIS_WINDOW) // 2
         return np.clip(np.rint(hops.ravel()[margin:-margin]), -32767, 32767).astype(np.int16)
 
-    def _pulses(self, pitch: float, count: int) -> Floats:
+    def _pulses(self, pitch: float, count: int) -> Singles:
         """A pulse train of unit power whose pitch falls through the utterance."""
         contour = pitch * self.random.normal(1, 0.05) * np.linspace(1.1, 0.9, count + 2)
         cycles = np.cumsum(contour) * HOP / RATE
@@ -142,7 +142,7 @@ class Synthesiser:
         return pulses
 
 
-def _spectra(signal: Floats) -> NDArray[np.complex64]:
+def _spectra(signal: Singles) -> NDArray[np.complex64]:
     return np.fft.rfft(sliding_window_view(signal, _SIZE)[::HOP] * _WINDOW).astype(np.complex64, copy=False)
 
 
@@ -152,5 +152,5 @@ def _smooth(tracks: NDArray[np.float64], reach: int) -> NDArray[np.float64]:
     return kernel / kernel.sum() @ tracks[rows]
 
 
-def _amplitude(decibels: NDArray[np.floating]) -> Floats:
+def _amplitude(decibels: NDArray[np.floating]) -> Singles:
     return (10 ** (decibels / 20)).astype(np.float32)

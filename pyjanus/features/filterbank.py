@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.errors import JanusError, log
-from pyjanus.features.bands import Band, apply_bands, cut_into_bands
 from pyjanus.features.feature import Feature, Frames
 from pyjanus.matrices.arrays import MatrixLike, as_array
 from pyjanus.matrices.matrix import FMatrix
@@ -77,7 +76,7 @@ def filterbank(source: Feature, filters: MatrixLike) -> Frames:
             f"the filters were made for {filters.rate:g} Hz but the audio has {1000 * rate:g} Hz;"
             " resample it, or give mel that -rate"
         )
-    return apply_bands(spectra, cut_into_bands(weights), np.empty((len(spectra), len(weights)), np.float32))
+    return spectra @ weights.T
 
 
 def vtln(spectra: Frames, ratio: float, *, mod: Literal["lin"] = "lin", edge: float = 0.8) -> Frames:
@@ -91,11 +90,14 @@ def vtln(spectra: Frames, ratio: float, *, mod: Literal["lin"] = "lin", edge: fl
         raise JanusError(f"expected a ratio from 0.5 to 2 and an -edge above 0 and up to 1, not {ratio:g} and {edge:g}")
     if spectra.shape[1] < 2:
         raise JanusError(f"a spectrum has at least 2 points, not {spectra.shape[1]}")
-    return apply_bands(spectra, _warp_bands(spectra.shape[1], ratio, edge), np.empty_like(spectra))
+    warped = np.empty_like(spectra)
+    for sources, targets, weights in _warp_bands(spectra.shape[1], ratio, edge):
+        np.matmul(spectra[:, sources], weights, out=warped[:, targets])
+    return warped
 
 
 @functools.lru_cache(maxsize=128)
-def _warp_bands(points: int, ratio: float, edge: float) -> list[Band]:
+def _warp_bands(points: int, ratio: float, edge: float) -> list[tuple[slice, slice, Frames]]:
     """Linear interpolation as a banded matrix: much faster than gathering columns."""
     top = points - 1
     knee = edge * top * min(ratio, 1)  # so that neither axis bends above the edge
@@ -106,5 +108,5 @@ def _warp_bands(points: int, ratio: float, edge: float) -> list[Band]:
         wanted = origins[first : first + 32]
         sources = slice(int(wanted[0]), min(int(wanted[-1]) + 2, points))
         weights = (1 - np.abs(bins[sources, None] - wanted)).clip(0).astype(np.float32)
-        bands.append(Band(sources, slice(first, first + 32), weights))
+        bands.append((sources, slice(first, first + 32), weights))
     return bands

@@ -11,9 +11,8 @@ from pyjanus.features.feature import Frames, Values
 from pyjanus.features.transforms import each_value
 from pyjanus.matrices.arrays import VectorLike, as_array
 from pyjanus.matrices.blocks import blocks
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.vector import FVector
-
-Floats = NDArray[np.float64]
 
 
 class Moments(NamedTuple):

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from pyjanus.audio.samples import Samples
 from pyjanus.errors import JanusError
-from pyjanus.features.bands import Band, apply_bands, cut_into_bands
 from pyjanus.features.feature import Feature, Frames, Time, check_size, overlapping_rows
 from pyjanus.features.filterbank import mel_filters
 from pyjanus.matrices.blocks import blocks
@@ -34,10 +33,10 @@ def power_spectra(samples: Samples, size: int, hop: int) -> Frames:
 
 def log_mel(samples: Samples, size: int, hop: int, rate: float) -> Frames:
     """log10(1 + x) of the power spectrum's mel bands. `rate` is in Hz."""
-    filters = _mel_bands(_fft_size(size) // 2 + 1, rate)
+    filters = _mel_weights(_fft_size(size) // 2 + 1, rate)
     energies = np.empty((_frame_count(samples, size, hop), MEL_BANDS), np.float32)
     for block, transforms in _transforms(samples, size, hop):
-        apply_bands(_squared_magnitudes(transforms), filters, energies[block])
+        np.matmul(_squared_magnitudes(transforms), filters, out=energies[block])
     energies += 1
     return np.log10(energies, out=energies)
 
@@ -150,8 +149,8 @@ def _extremes(samples: Samples, size: int, hop: int) -> tuple[Frames, Frames]:
 
 
 @functools.lru_cache(maxsize=16)
-def _mel_bands(points: int, rate: float) -> list[Band]:
-    return cut_into_bands(mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2))
+def _mel_weights(points: int, rate: float) -> Frames:
+    return mel_filters(MEL_BANDS, points, rate, 0.0, rate / 2).T.copy()
 
 
 def _squared_magnitudes(values: NDArray[np.complex64], result: Frames | None = None) -> Frames:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
-from pyjanus.files.compression import open_binary, read_if_small
+from pyjanus.files.compression import open_binary
 from pyjanus.files.text import encode, get_encoding
 
 _CHUNK_BYTES = 1 << 24
@@ -78,8 +78,7 @@ class BinaryReader:
 @contextmanager
 def read_binary(file: FilePath, kind: str) -> Iterator[BinaryReader]:
     """Yield a reader that must consume the whole file."""
-    data = read_if_small(file)
-    with open_binary(file) if data is None else io.BytesIO(data) as stream:
+    with open_binary(file) as stream:
         reader = BinaryReader(stream, file, kind)
         yield reader
         reader.end()

@@ -1,7 +1,6 @@
 """Files whose name ends in .gz or .bz2 are compressed, text and binary alike."""
 
 import os
-import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +10,6 @@ from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 
 SUFFIXES = (".gz", ".bz2", ".Z")
-SMALL_BYTES = 1 << 18
 
 
 def is_compressed(file: FilePath) -> bool:
@@ -37,19 +35,6 @@ def through_compressor(file: FilePath, stream: IO[bytes], mode: str) -> Any:
 
         return bz2.open(stream, mode)
     raise JanusError(f"{name}: .Z compression is not built; use .gz (gunzip unpacks a .Z file)")
-
-
-def read_if_small(file: FilePath) -> bytes | None:
-    """A small, plain file's bytes. Setting up a stream would take several times as long as reading them."""
-    facts = os.stat(file)
-    if facts.st_size > SMALL_BYTES or not stat.S_ISREG(facts.st_mode) or is_compressed(file):
-        return None
-    descriptor = os.open(file, os.O_RDONLY)
-    try:
-        data = os.read(descriptor, facts.st_size + 1)
-    finally:
-        os.close(descriptor)
-    return data if len(data) == facts.st_size else None
 
 
 @contextmanager

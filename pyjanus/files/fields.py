@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[Any]
+Positions = NDArray[Any]
 
 WIDEST = 64
 """Bytes of a field that are handled as an array."""
@@ -30,18 +30,18 @@ class Fields:
     def __getitem__(self, field: int) -> bytes:
         return self.data[self.starts[field] : self.starts[field] + self.lengths[field]]
 
-    def padded(self, fields: Indices, eights: int) -> NDArray[np.uint64]:
+    def padded(self, fields: Positions, eights: int) -> NDArray[np.uint64]:
         """The first so many times eight bytes of each field, with zeros past its end."""
         windows = np.ndarray(len(self.data), f"V{8 * eights}", self.codes, strides=(1,))
         rows = windows[self.starts[fields]].view(np.uint64).reshape(-1, eights)
         rows &= _MASKS[:, :eights].take(self.lengths[fields], axis=0, mode="clip")
         return rows
 
-    def eights(self, fields: Indices | slice) -> int:
+    def eights(self, fields: Positions | slice) -> int:
         """The width for `padded` that leaves room after each of these fields, where that is possible."""
         return min(int(self.lengths[fields].max(initial=0)) // 8 + 1, WIDEST // 8)
 
-    def numbers(self, fields: Indices) -> NDArray[np.float64]:
+    def numbers(self, fields: Positions) -> NDArray[np.float64]:
         """NaN where a field is not a number."""
         eights = self.eights(fields)
         if eights < WIDEST // 8:
@@ -65,7 +65,7 @@ class WordTable:
         self.slots = np.zeros(2 ** (len(numbers).bit_length() + 5), np.int32)
         self.slots[self._hash(self.spellings)] = np.arange(len(numbers))
 
-    def find(self, text: Fields, fields: Indices) -> NDArray[np.int32]:
+    def find(self, text: Fields, fields: Positions) -> NDArray[np.int32]:
         """-1 for a field that is not a word."""
         if not self.numbers:
             return np.full(len(fields), -1, np.int32)
@@ -78,6 +78,6 @@ class WordTable:
         found[unsure] = [self.numbers.get(text.data[at : at + n], -1) for at, n in zip(starts, lengths, strict=True)]
         return found
 
-    def _hash(self, spellings: NDArray[np.uint64]) -> Indices:
+    def _hash(self, spellings: NDArray[np.uint64]) -> Positions:
         mixed = spellings @ _MIXERS[: self.eights]
         return (mixed >> np.uint64(65 - len(self.slots).bit_length())).view(np.int64)

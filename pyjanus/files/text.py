@@ -4,47 +4,62 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
-from pyjanus.files.compression import open_binary, read_if_small
+from pyjanus.files.compression import open_binary
 from pyjanus.files.lists import BLANKS
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 25
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_encoding = "utf-8"
+_default = "utf-8"
+_override: ContextVar[str] = ContextVar("encoding", default="")
 
 
 def get_encoding() -> str:
-    return _encoding
+    return _override.get() or _default
+
+
+@contextmanager
+def encoded_as(name: str) -> Iterator[None]:
+    """For files of a fixed encoding. Other threads keep theirs."""
+    token = _override.set(name)
+    try:
+        yield
+    finally:
+        _override.reset(token)
 
 
 def set_encoding(name: str) -> None:
     """Set the encoding of all text that this process reads and writes, Tcl's channels included."""
-    global _encoding
+    global _default
     try:
         compatible = "a \n".encode(name) == b"a \n"
     except LookupError:
         raise JanusError(f"there is no text encoding {quoted(name)}; try latin-1 or cp1252") from None
     if not compatible:
         raise JanusError(f"{name} is not a superset of ASCII; convert the files to UTF-8, with iconv for example")
-    _encoding = codecs.lookup(name).name
+    _default = codecs.lookup(name).name
 
 
 def encode(text: str, file: FilePath) -> bytes:
     try:
-        return text.encode(_encoding)
+        return text.encode(get_encoding())
     except UnicodeEncodeError as error:
-        raise JanusError(f"{file}: {text[error.start]!r} cannot be written in {_encoding}; see --encoding") from None
+        raise JanusError(
+            f"{file}: {text[error.start]!r} cannot be written in {get_encoding()}; see --encoding"
+        ) from None
 
 
 def read_blocks(file: FilePath) -> Iterator[tuple[int, str]]:
     """Yield (number of the first line, text) for blocks of whole lines, in which every line ends in "\\n"."""
     with open_binary(file) as stream:
         # Bad bytes are let through here so that the message can give their line.
-        text = io.TextIOWrapper(stream, _encoding, errors="surrogateescape")
+        text = io.TextIOWrapper(stream, get_encoding(), errors="surrogateescape")
         number = 1
         while block := text.read(BLOCK_CHARACTERS):
             rest = text.readline(MAX_LINE_CHARACTERS)
@@ -57,10 +72,7 @@ def read_blocks(file: FilePath) -> Iterator[tuple[int, str]]:
 
 
 def read_text(file: FilePath) -> str:
-    data = read_if_small(file)
-    if not data or b"\r" in data:
-        return "".join([block for _, block in read_blocks(file)])
-    return _checked(data.decode(_encoding, "surrogateescape"), file, 1)
+    return "".join([block for _, block in read_blocks(file)])
 
 
 def read_lines(
@@ -84,12 +96,12 @@ def _checked(block: str, file: FilePath, number: int) -> str:
         hint = "if it is UTF-16, save it as UTF-8; if it is compressed, its name must end in .gz or .bz2"
         raise JanusError(f"{file}: not a text file: it has NUL bytes ({hint})")
     if not block.isascii():
-        bom = codecs.BOM_UTF8.decode(_encoding, "surrogateescape")
+        bom = codecs.BOM_UTF8.decode(get_encoding(), "surrogateescape")
         block = block.removeprefix(bom).replace("\n" + bom, "\n")  # files that were joined with cat have one each
         if match := _UNDECODED.search(block):
             line = number + block.count("\n", 0, match.start())
             raise JanusError(
-                f"{file}:{line}: byte 0x{ord(match[0]) & 0xFF:02X} is not {_encoding.upper()} text; name the file's"
-                " encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
+                f"{file}:{line}: byte 0x{ord(match[0]) & 0xFF:02X} is not {get_encoding().upper()} text;"
+                " name the file's encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
             )
     return block if block.endswith("\n") else block + "\n"

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
-from pyjanus.files.fields import Fields, Indices, WordTable
+from pyjanus.files.fields import Fields, Positions, WordTable
 from pyjanus.files.lists import split_blanks
 from pyjanus.files.text import read_blocks, read_lines
 from pyjanus.kaldi.tables import COMMENTS, parse_specifier
@@ -28,7 +28,7 @@ class Columns(NamedTuple):
     file: str
     numbers: Sequence[int]
     text: Fields
-    firsts: Indices
+    firsts: Positions
     """The first field of each line."""
     width: int
 
@@ -229,7 +229,7 @@ def _has_label_first(block: Columns) -> bool:
     return first[0].lower() in LABELS and not all(word.lower() in LABELS for word in last)
 
 
-def _joined(text: Fields, fields: Indices) -> bytes:
+def _joined(text: Fields, fields: Positions) -> bytes:
     """Some fields in ascending order, each with the blank that follows it."""
     starts = text.starts[fields]
     edges = np.column_stack([starts, starts + text.lengths[fields] + 1]).ravel()

@@ -11,7 +11,7 @@ from pyjanus.files import FilePath
 from pyjanus.files.compression import unpacked_name
 from pyjanus.files.lists import BLANKS, split_blanks, split_list
 from pyjanus.files.text import read_text
-from pyjanus.labels.timed import Segment, place, read_segments
+from pyjanus.labels.timed import Interval, place, read_segments
 
 LabelFormat = Literal["janus", "htk", "timit", "xlabel", "ctm", "textgrid"]
 Integers = NDArray[np.intp]
@@ -61,7 +61,7 @@ def format_by_name(file: FilePath) -> LabelFormat | None:
 
 def label_frames(
     file: FilePath,
-    segments: Sequence[Segment],
+    segments: Sequence[Interval],
     models: Mapping[str, int],
     frame_n: int,
     *,
@@ -104,7 +104,7 @@ def label_frames(
     return frames[indices >= 0], indices[indices >= 0]
 
 
-def _models_of(file: FilePath, segment: Segment, models: Mapping[str, int]) -> list[int]:
+def _models_of(file: FilePath, segment: Interval, models: Mapping[str, int]) -> list[int]:
     """A label's model indices, padded to three, and then their number."""
     names = [segment.label] if segment.label in models else [f"{segment.label}-{part}" for part in SEGMENTS]
     found = [models[name] for name in names if name in models]

@@ -24,7 +24,7 @@ _OCTAL_BYTES = re.compile(r"(?:\\[0-3][0-7]{2})+")
 Lines = Iterable[tuple[int, str]]
 
 
-class Segment(NamedTuple):
+class Interval(NamedTuple):
     start: float
     end: float
     """Seconds from the start of the recording."""
@@ -43,7 +43,7 @@ class Passage(NamedTuple):
 
 def read_segments(
     file: FilePath, format: str, *, key: str | None = None, tier: str | None = None, sampling_rate: float = 16000.0
-) -> list[Segment]:
+) -> list[Interval]:
     """One utterance's segments, in order of time. `sampling_rate` (Hz) is that of TIMIT's sample numbers."""
     if format == "textgrid":
         segments = _choose_tier(file, _remembered(_read_tiers, file), tier)
@@ -72,17 +72,17 @@ def utterance_keys(file: FilePath, format: str) -> set[str]:
     return set(_remembered(_index_ctm if format == "ctm" else _index_htk, file))
 
 
-def place(file: FilePath, segment: Segment) -> str:
+def place(file: FilePath, segment: Interval) -> str:
     return f"{file}:{segment.line}" if segment.line else f"{file}: at {segment.start:g} s"
 
 
 def _parse(
     file: FilePath, lines: Lines, convert: Callable[[list[str]], tuple[float, float, str]], layout: str
-) -> list[Segment]:
+) -> list[Interval]:
     segments = []
     for number, line in lines:
         try:
-            segments.append(Segment(*convert(split_blanks(line)), number))
+            segments.append(Interval(*convert(split_blanks(line)), number))
         except (ValueError, IndexError, OverflowError):
             raise JanusError(f"{file}:{number}: expected {layout} but found {quoted(line)}") from None
     return segments
@@ -114,7 +114,7 @@ def _htk_string(word: str) -> str:
     return re.sub(r"\\(.)", r"\1", word)
 
 
-def _read_xlabel(file: FilePath) -> list[Segment]:
+def _read_xlabel(file: FilePath) -> list[Interval]:
     lines = read_lines(file, comments=(";",))
     separator = ";"
     for _, line in lines:
@@ -255,13 +255,13 @@ def _read_tiers(file: FilePath) -> list[dict[str, Any]]:
         tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
         tiers = [tier for tier in tiers if tier["class"] == "IntervalTier"]
         for tier in tiers:
-            tier["entries"] = [Segment(float(start), float(end), label, 0) for start, end, label in tier["entries"]]
+            tier["entries"] = [Interval(float(start), float(end), label, 0) for start, end, label in tier["entries"]]
     except (errors.PraatioException, ValueError, LookupError, AttributeError):
         raise JanusError(f"{file}: the TextGrid is truncated or damaged") from None
     return tiers
 
 
-def _choose_tier(file: FilePath, tiers: list[dict[str, Any]], name: str | None) -> list[Segment]:
+def _choose_tier(file: FilePath, tiers: list[dict[str, Any]], name: str | None) -> list[Interval]:
     if name is None:
         matches = tiers if len(tiers) == 1 else [tier for tier in tiers if tier["name"].lower() in ("phone", "phones")]
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
-from pyjanus.files.fields import Fields, Indices, WordTable
+from pyjanus.files.fields import Fields, Positions, WordTable
 from pyjanus.files.text import read_blocks
 from pyjanus.language.ngrams import NEVER, Costs, NGrams, Section, join_sections
 
@@ -149,7 +149,7 @@ class _Reader:
             raise self.error(lines[bad[0] // self.order], f"the word {word} is not among the 1-grams")
         return Section(words.reshape(-1, self.order), costs, backoffs)
 
-    def _costs(self, text: Fields, fields: Indices, lines: Indices, expected: str, most: float) -> Costs:
+    def _costs(self, text: Fields, fields: Positions, lines: Positions, expected: str, most: float) -> Costs:
         values = text.numbers(fields)
         if len(bad := np.flatnonzero(~(values <= most))):
             raise self.error(lines[bad[0]], f"expected {expected} but got {quoted(text[fields[bad[0]]].decode())}")

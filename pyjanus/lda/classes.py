@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError, check_index
 from pyjanus.features.feature_set import FeatureSet
-from pyjanus.matrices.arrays import smallest
 from pyjanus.objects.base import Accumulator
 from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import NamedSet
@@ -80,7 +79,7 @@ class FrameClasses(NamedSet[Item], Accumulator):
         rows, senones, gammas = path.entries(factor)
         classes = self._lookup().take(senones, mode="clip")
         unmapped_n = 0
-        if np.count_nonzero(gammas) < len(gammas) or smallest(classes) < 0:
+        if np.count_nonzero(gammas) < len(gammas) or classes.min(initial=0) < 0:
             keep = (classes >= 0) & (gammas > 0)
             unmapped_n = len(np.setdiff1d(rows[classes < 0], rows[classes >= 0]))
             rows, classes, gammas = rows[keep], classes[keep], gammas[keep]

@@ -10,7 +10,7 @@ from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.lda.scatter import ScatterClasses
-from pyjanus.lda.statistics import Floats
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.matrix import DMatrix
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.matrices.vector import DVector

@@ -14,8 +14,9 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.files.lists import quote
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lda.classes import FrameClasses
-from pyjanus.lda.statistics import ClassStatistics, Floats
+from pyjanus.lda.statistics import ClassStatistics
 from pyjanus.matrices.arrays import as_array
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.vector import DVector
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from pyjanus.matrices.dtypes import Floats
 
 LONG_RUN = 4000
 """Runs of this many elements on average are worth a turn of a Python loop each."""

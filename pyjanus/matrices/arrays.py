@@ -17,10 +17,6 @@ from pyjanus.objects.marks import FromText, Option, command
 MAX_ELEMENTS = 2**31 - 1
 """Janus's files count elements in 32 bits."""
 
-# glibc keeps freed blocks for reuse only up to the largest size that it has seen freed. Without this one, which is
-# never touched, every temporary of a few megabytes is paged in afresh, and that takes longer than the arithmetic.
-np.empty(30 << 20, np.uint8)
-
 
 def parse_numbers(words: list[str]) -> NDArray[np.float64]:
     try:
@@ -91,15 +87,6 @@ def zeros(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     if min(shape) < 0 or math.prod(shape) > MAX_ELEMENTS or max(shape) > MAX_ELEMENTS:
         raise JanusError(f"a size of {shape_text(shape)} is outside the limit of 0 to {MAX_ELEMENTS:,} elements")
     return np.zeros(shape, dtype)
-
-
-def smallest(indices: NDArray[Any]) -> int:
-    """0 if there are none. On an utterance's few hundred values, numpy's `min` takes three times as long."""
-    return indices.item(indices.argmin()) if indices.size else 0
-
-
-def largest(indices: NDArray[Any]) -> int:
-    return indices.item(indices.argmax()) if indices.size else 0
 
 
 def shape_text(shape: tuple[int, ...]) -> str:

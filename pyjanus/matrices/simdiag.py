@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError, log
-
-Floats = NDArray[np.float64]
+from pyjanus.matrices.dtypes import Floats
 
 SINGULAR = 1e-10
 """A variance this small, relative to the coefficients' own, is rounding error in float32 data."""

@@ -13,7 +13,7 @@ import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from pyjanus.errors import JanusError, import_extra, log
-from pyjanus.parallel.worker import Chunk, Outcome, Setting, release, serve
+from pyjanus.parallel.worker import Chunk, Outcome, Surroundings, release, serve
 
 CHUNKS_AHEAD = 2
 
@@ -28,7 +28,7 @@ def run_on_cluster(snapshot: bytes, chunks: Sequence[Chunk], address: str, jobs:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError) as error:
         raise JanusError(f"no Dask scheduler answers at {address}: {error}") from None
-    setting = Setting.here()
+    setting = Surroundings.here()
     waiting = deque(chunks)
     futures: deque[Any] = deque()
     with client:

@@ -15,7 +15,7 @@ from concurrent.futures import BrokenExecutor, Future
 from pathlib import Path
 
 from pyjanus.errors import JanusError, log
-from pyjanus.parallel.worker import Chunk, Outcome, Setting, serve
+from pyjanus.parallel.worker import Chunk, Outcome, Surroundings, serve
 
 ATTEMPTS = 3
 CHUNKS_AHEAD = 4
@@ -40,7 +40,7 @@ class _Pool:
             size, initializer=_start_worker, initargs=(os.getpid(), self.folder), env=_ONE_THREAD | _NO_RESTARTS
         )
 
-    def submit(self, setting: Setting, chunk: Chunk) -> Future[None]:
+    def submit(self, setting: Surroundings, chunk: Chunk) -> Future[None]:
         # A new worker inherits the mask, so that Ctrl-C while it starts is ours alone to handle.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
@@ -49,7 +49,7 @@ class _Pool:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def outcomes(self, snapshot: bytes, chunks: Sequence[Chunk]) -> Generator[Outcome]:
-        setting = Setting.here()
+        setting = Surroundings.here()
         shared = self.folder / "snapshot"
         with shared.open("wb") as stream:
             pickle.dump((dict(os.environ), sys.path), stream)
@@ -118,7 +118,7 @@ def _start_worker(parent: int, folder: Path) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _run_chunk(folder: Path, setting: Setting, chunk: Chunk) -> None:
+def _run_chunk(folder: Path, setting: Surroundings, chunk: Chunk) -> None:
     def fetch_snapshot() -> bytes:
         with (folder / "snapshot").open("rb") as stream:
             environment, sys.path[:] = pickle.load(stream)

@@ -39,7 +39,7 @@ class Outcome(NamedTuple):
     error: JanusError | None = None
 
 
-class Setting(NamedTuple):
+class Surroundings(NamedTuple):
     """One run of a loop, and the state of the calling process that it depends on."""
 
     token: str
@@ -48,7 +48,7 @@ class Setting(NamedTuple):
     log_level: int
 
     @classmethod
-    def here(cls) -> "Setting":
+    def here(cls) -> "Surroundings":
         return cls(os.urandom(16).hex(), os.getcwd(), get_encoding(), log.getEffectiveLevel())
 
 
@@ -90,7 +90,7 @@ _copies: dict[str, Copy] = {}
 """The copy for the latest loop, by its token."""
 
 
-def serve(setting: Setting, fetch_snapshot: Callable[[], bytes], chunk: Chunk) -> bytes:
+def serve(setting: Surroundings, fetch_snapshot: Callable[[], bytes], chunk: Chunk) -> bytes:
     """Run a chunk in a worker process, and return its pickled outcome."""
     release(*_copies.keys() - {setting.token})
     with _recording() as output:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyjanus.errors import JanusError, log
-from pyjanus.lda.statistics import ClassStatistics, Floats
+from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import SINGULAR, joint_diagonalisation
 from pyjanus.plda.checks import as_counts, as_rows, check_range
 from pyjanus.plda.model import PLDA

@@ -16,8 +16,8 @@ from pyjanus.kaldi.arrays import BINARY, pack_array
 from pyjanus.kaldi.speaker_lists import read_trials
 from pyjanus.kaldi.tables import refuse_pipe
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
-from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.marks import command, option
 from pyjanus.plda import adaptation, model_files, trial_files
 from pyjanus.plda.adaptation import Adaptation, Interpolation, PldaUnsupervisedAdaptor

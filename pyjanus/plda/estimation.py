@@ -4,7 +4,8 @@ import numpy as np
 
 from pyjanus.errors import JanusError, log
 from pyjanus.files import FilePath
-from pyjanus.lda.statistics import ClassStatistics, Floats
+from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import SINGULAR, joint_diagonalisation, principal_axes
 from pyjanus.objects.progress import progress
 from pyjanus.plda.model import PLDA, covariances_of

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pyjanus.lda.statistics import Floats
+from pyjanus.matrices.dtypes import Floats
 
 
 def prediction(psi: Floats, counts: Floats) -> tuple[Floats, Floats]:

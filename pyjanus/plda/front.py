@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.kaldi.arrays import load_array
-from pyjanus.lda.statistics import ClassStatistics, Floats
+from pyjanus.lda.statistics import ClassStatistics
 from pyjanus.matrices.arrays import shape_text
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option

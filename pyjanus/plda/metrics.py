@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pyjanus.errors import JanusError, log
-from pyjanus.lda.statistics import Floats
+from pyjanus.matrices.dtypes import Floats
 
 BLOCK = 1 << 14
 
 
-class Costs(NamedTuple):
+class DetectionCosts(NamedTuple):
     """What one unit of each error rate costs, scaled so that the better of always and never accepting costs 1."""
 
     miss: float
     false_alarm: float
 
     @classmethod
-    def of(cls, p_target: float, c_miss: float, c_fa: float) -> "Costs":
+    def of(cls, p_target: float, c_miss: float, c_fa: float) -> "DetectionCosts":
         check_prior(p_target)
         if not (0 < c_miss < math.inf and 0 < c_fa < math.inf):
             raise JanusError(f"the costs must be positive, not {c_miss:g} and {c_fa:g}")
@@ -52,7 +52,7 @@ def equal_error_rate(misses: Floats, false_alarms: Floats) -> float:
     return float(misses[after] - share * (misses[after] - misses[after - 1]))
 
 
-def actual_cost(targets: Floats, nontargets: Floats, costs: Costs) -> float:
+def actual_cost(targets: Floats, nontargets: Floats, costs: DetectionCosts) -> float:
     """The cost of Bayes decisions that take the scores for log-likelihood ratios."""
     threshold = math.log(costs.false_alarm / costs.miss)
     return float(costs.miss * np.mean(targets < threshold) + costs.false_alarm * np.mean(nontargets >= threshold))

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
-from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import as_array, shape_text
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.kaldi.speaker_lists import Trials, read_scores, read_trials
-from pyjanus.lda.statistics import Floats
 from pyjanus.matrices.arrays import as_array
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 from pyjanus.plda import metrics
-from pyjanus.plda.metrics import Costs
+from pyjanus.plda.metrics import DetectionCosts
 from pyjanus.plda.trial_files import write_trials
 
 DET_TICKS = (0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)
@@ -105,13 +105,13 @@ class Scores(JanusObject):
         c_miss: the cost of a miss
         c_fa: the cost of a false alarm
         """
-        costs, (misses, false_alarms) = Costs.of(p_target, c_miss, c_fa), self.error_curve()
+        costs, (misses, false_alarms) = DetectionCosts.of(p_target, c_miss, c_fa), self.error_curve()
         return float((costs.miss * misses + costs.false_alarm * false_alarms).min())
 
     @command("actDCF", "actDcf")
     def act_dcf(self, *, p_target: float = 0.01, c_miss: float = 1.0, c_fa: float = 1.0) -> float:
         """Return the normalised detection cost at the Bayes threshold. The flags are minDCF's."""
-        return metrics.actual_cost(*self._by_label(), Costs.of(p_target, c_miss, c_fa))
+        return metrics.actual_cost(*self._by_label(), DetectionCosts.of(p_target, c_miss, c_fa))
 
     @command
     def cllr(self) -> float:

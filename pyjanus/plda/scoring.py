@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError
 from pyjanus.kaldi.vectors import VectorTable
-from pyjanus.lda.statistics import Floats
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.plda.factors import ScoreFactors
 from pyjanus.plda.front import Front
 from pyjanus.plda.model import PLDA, scale_rows

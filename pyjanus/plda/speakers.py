@@ -14,7 +14,8 @@ from pyjanus.files.stored import StoredFormat
 from pyjanus.kaldi.speaker_lists import read_utt2spk
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, title_of
 from pyjanus.lda.scatter import NamedStatistics, ScatterClasses
-from pyjanus.lda.statistics import ClassStatistics, Floats
+from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.marks import command
 from pyjanus.objects.progress import progress
 from pyjanus.plda.front import Front

@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.errors import JanusError
 from pyjanus.kaldi.vectors import MAX_DIM
-from pyjanus.lda.statistics import ClassStatistics, Floats
+from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import option
 from pyjanus.plda.checks import as_counts, as_rows

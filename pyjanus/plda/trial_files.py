@@ -1,6 +1,6 @@
 """Between files and the scorer: finding the vectors that trials name, and writing their scores."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 from typing import Any, Literal
 
@@ -10,14 +10,17 @@ from numpy.typing import NDArray
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
+from pyjanus.files.text import encode
 from pyjanus.kaldi.arrays import BINARY, pack_header
 from pyjanus.kaldi.speaker_lists import Trials, read_num_utts, read_spk2utt
 from pyjanus.kaldi.tables import parse_specifier
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
-from pyjanus.lda.statistics import Floats, run_sums
+from pyjanus.lda.statistics import run_sums
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.progress import progress
-from pyjanus.plda.score_lines import ScoreLines
 from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer
+
+BLOCK_LINES = 1 << 12
 
 DenseFormat = Literal["matrix", "npy", "lines"]
 Blame = Callable[[int], str]
@@ -70,18 +73,18 @@ def read_enrolments(
 def write_trials(out: FilePath, trials: Trials, scores_of: Callable[[slice], Floats]) -> None:
     """Write "enrol test score" for each trial."""
     file = parse_specifier(out, "/dev/stdout").file
-    lines = ScoreLines(trials.enrol_names, trials.test_names, file)
+    enrol, test = _encoded(trials.enrol_names, file), _encoded(trials.test_names, file)
     with atomic_write(file) as stream, progress("scores", len(trials)) as advance:
         for start in range(0, len(trials), BLOCK_TRIALS):
             block = slice(start, start + BLOCK_TRIALS)
             scores = scores_of(block)
-            stream.writelines(lines.format(trials.enrol[block], trials.test[block], scores))
+            stream.writelines(_lines(enrol[trials.enrol[block]], test[trials.test[block]], scores))
             advance(len(scores))
 
 
 def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
     file, shape = parse_specifier(out, "/dev/stdout").file, (len(enrol), len(test))
-    lines, done = ScoreLines(enrol, test, file), 0
+    enrol_keys, test_keys, done = _encoded(enrol, file), _encoded(test, file), 0
     with atomic_write(file) as stream, progress("scores", len(enrol)) as advance:
         if format == "matrix":
             stream.write(BINARY + pack_header(shape, "<f4"))
@@ -90,11 +93,21 @@ def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str]
         for block in scorer.blocks():
             if format == "lines":
                 rows, columns = np.divmod(np.arange(block.size), len(test))
-                stream.writelines(lines.format(done + rows, columns, block.ravel()))
+                stream.writelines(_lines(enrol_keys[done + rows], test_keys[columns], block.ravel()))
             else:
                 stream.write(block.astype("<f4").data)
             done += len(block)
             advance(len(block))
+
+
+def _encoded(names: list[str], file: str) -> NDArray[np.object_]:
+    return np.array([encode(name, file) for name in names], object)
+
+
+def _lines(enrol: NDArray[np.object_], test: NDArray[np.object_], scores: Floats) -> Iterator[bytes]:
+    for start in range(0, len(scores), BLOCK_LINES):
+        fields = np.column_stack([column[start : start + BLOCK_LINES] for column in (enrol, test, scores)])
+        yield b"%s %s %.7f\n" * len(fields) % tuple(fields.ravel().tolist())
 
 
 def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: FilePath) -> Enrolments:

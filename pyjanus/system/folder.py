@@ -5,8 +5,7 @@ A save fills a new sub-folder and then replaces that one file, which is how it i
 
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -23,7 +22,7 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.stored import StoredFormat
-from pyjanus.files.text import get_encoding, read_text, set_encoding
+from pyjanus.files.text import encoded_as, read_text
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.phones import Phones, PhonesSet, Tags
 from pyjanus.objects.sets import DescribedSet
@@ -32,6 +31,8 @@ from pyjanus.tcl.script import Script
 SYSTEM_FORMAT = StoredFormat("system")
 INDEX = "system"
 PREFIX = "files-"
+ENCODING = "utf-8"
+"""So that a system opens anywhere, whatever --encoding it was trained under."""
 _STEPS = {"featdesc": ("description", Description), "feataccess": ("access_step", AccessStep)}
 
 
@@ -60,7 +61,7 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
     files = root / f"{PREFIX}{1 + max((int(each.name.removeprefix(PREFIX)) for each in older), default=0)}"
     files.mkdir()
     try:
-        with _in_utf8():
+        with encoded_as(ENCODING):
             facts = settings | {"files": files.name} | _write_files(files, hmm)
             _check_front_end(
                 _read_front_end(files, facts, feature_set.stored_matrices()), senone_set, settings["audioKey"]
@@ -88,7 +89,7 @@ def load_system(folder: FilePath) -> tuple[HMM, dict[str, Any]]:
         tree.pad = facts["pads"][name]
         return tree
 
-    with _in_utf8():
+    with encoded_as(ENCODING):
         feature_set = _read_front_end(files, facts, matrices)
         phones, tags = read(Phones(), "phones"), read(Tags(), "tags")
         codebook_sets: dict[int, CodebookSet] = {}
@@ -106,17 +107,6 @@ def load_system(folder: FilePath) -> tuple[HMM, dict[str, Any]]:
         topo_set = read(TopoSet(senone_set, read(TmSet(), "trans")), "topoSet")
         amodel_set = AModelSet(read_tree("topoTree", topo_set), facts["root"])
         return HMM(read(Dictionary(phones, tags), "dict"), amodel_set), facts
-
-
-@contextmanager
-def _in_utf8() -> Iterator[None]:
-    """A system opens anywhere, whatever --encoding it was trained under."""
-    before = get_encoding()
-    set_encoding("utf-8")
-    try:
-        yield
-    finally:
-        set_encoding(before)
 
 
 def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from pyjanus.matrices.dtypes import Floats
 
 
 def mean_and_variance(moments: Floats, floor: Floats | float) -> tuple[Floats, Floats]:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.path import Path
@@ -11,11 +10,10 @@ from pyjanus.errors import JanusError, check_index
 from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.arrays import shape_text
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.matrix import DMatrix, Matrix
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import command, option
-
-Floats = NDArray[np.float64]
 
 MLLT_FORMAT = StoredFormat("MLLT statistics")
 MAX_DIM = 256

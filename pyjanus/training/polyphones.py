@@ -17,9 +17,10 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.files.stored import StoredFormat
 from pyjanus.lexicon.phones import EDGE, Context, PhonesSet, TaggedPhone
+from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import Option, command, option
-from pyjanus.training.clustering import Floats, Split, mean_and_variance, merge_bottom_up, split_top_down
+from pyjanus.training.clustering import Split, mean_and_variance, merge_bottom_up, split_top_down
 
 POLYPHONES_FORMAT = StoredFormat("polyphone statistics")
 THIRDS = "bme"

@@ -189,7 +189,7 @@ class _Import:
 
     def finish(self, workspace: Path, test_keys: set[str]) -> ImportSummary:
         usable = self.usable
-        entries = [layout.Entry(_safe(each.key), each.speaker, self.words[each.key]) for each in usable]
+        entries = [layout.Listing(_safe(each.key), each.speaker, self.words[each.key]) for each in usable]
         vocabulary = sorted({word for entry in entries for word in entry.words})
         pronunciations = {word: self.lexicon.pronunciations(word) for word in vocabulary}
         phones = {phone for variants in pronunciations.values() for variant in variants for phone in variant}

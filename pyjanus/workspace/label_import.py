@@ -10,7 +10,7 @@ from pyjanus.errors import JanusError, explain
 from pyjanus.files import FilePath
 from pyjanus.files.compression import unpacked_name
 from pyjanus.labels.frames import SEGMENTS, LabelFormat, format_by_name, label_frames, read_frame_labels
-from pyjanus.labels.timed import Segment, read_segments, utterance_keys
+from pyjanus.labels.timed import Interval, read_segments, utterance_keys
 from pyjanus.lexicon.spelling import Lexicon
 from pyjanus.workspace.problems import Problems
 from pyjanus.workspace.sources import AUDIO_SUFFIXES, Utterance, walk
@@ -46,7 +46,7 @@ class CorpusLabels:
                 raise JanusError(f"-phoneMap takes {label} to {phone}, which is not a phone of the lexicon")
         self._files: dict[str, list[str]] = {}
         self._keys: set[str] = set()
-        self._last: tuple[Any, list[Segment]] = None, []
+        self._last: tuple[Any, list[Interval]] = None, []
         if os.path.isdir(place):
             self._list_files()
         elif (format or format_by_name(place)) in ("ctm", "htk"):
@@ -126,12 +126,12 @@ class CorpusLabels:
                 return choices[0]
         raise JanusError(f"cannot tell which file has the labels of {name}, among: {' '.join(files[:5])}")
 
-    def _read(self, file: FilePath, format: str, key: str | None, rate: int) -> list[Segment]:
+    def _read(self, file: FilePath, format: str, key: str | None, rate: int) -> list[Interval]:
         if self._last[0] != (file, key):
             self._last = (file, key), read_segments(file, format, key=key, tier=self.tier, sampling_rate=rate)
         return self._last[1]
 
-    def _translated(self, segments: list[Segment], key: str) -> list[Segment]:
+    def _translated(self, segments: list[Interval], key: str) -> list[Interval]:
         """The segments in the lexicon's phones; none if some label is unknown."""
         known = self._translations
         for label in {segment.label for segment in segments} - known.keys():
@@ -141,10 +141,10 @@ class CorpusLabels:
         if unknown := [segment.label for segment in segments if known[segment.label] is None]:
             self.problems.add_unknown("labels that are not phones of the lexicon (see -phoneMap)", unknown, key)
             return []
-        return [Segment(start, end, known[label] or "", line) for start, end, label, line in segments]
+        return [Interval(start, end, known[label] or "", line) for start, end, label, line in segments]
 
 
-def _around(segments: list[Segment], start: float, end: float) -> list[Segment]:
+def _around(segments: list[Interval], start: float, end: float) -> list[Interval]:
     """The segments between two times, and one more on each side."""
     first = bisect_left(segments, start, key=lambda segment: segment.start)
     return segments[max(first - 1, 0) : bisect_right(segments, end, key=lambda segment: segment.start) + 1]

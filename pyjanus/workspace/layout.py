@@ -37,7 +37,7 @@ _SHARED_BY_ALL_TASKS = ("feataccess", "trans", "topoSet", "topoTree")
 Pronunciations = Mapping[str, Sequence[Sequence[str]]]
 
 
-class Entry(NamedTuple):
+class Listing(NamedTuple):
     key: str
     speaker: str
     words: Sequence[str]
@@ -66,7 +66,7 @@ def write_labels(folder: Path, key: str, frames: Iterable[int], models: Iterable
 
 def describe_task(
     folder: Path,
-    entries: Sequence[Entry],
+    entries: Sequence[Listing],
     test_keys: Collection[str],
     phones: Sequence[str],
     pronunciations: Pronunciations,
@@ -87,7 +87,7 @@ def describe_task(
     _write_language_models(prepare, list(pronunciations), training)
 
 
-def _record_line(entry: Entry) -> str:
+def _record_line(entry: Listing) -> str:
     # A single value stands for itself, so a single word is put as the list that `text` always is.
     text = entry.words if len(entry.words) != 1 else [join_list(entry.words)]
     fields = [["utt", entry.key], ["speaker", entry.speaker], ["adc", f"{entry.key}.wav"], ["text", *text]]
@@ -122,7 +122,7 @@ def _write_initial_models(inienv: Path, phones: Phones) -> None:
     tree.write(inienv / "tree-desc")
 
 
-def _write_language_models(prepare: Path, words: list[str], training: Sequence[Entry]) -> None:
+def _write_language_models(prepare: Path, words: list[str], training: Sequence[Listing]) -> None:
     numbers = {word: number for number, word in enumerate(words, 2)}
     text = np.fromiter((n for entry in training for n in (0, *map(numbers.__getitem__, entry.words), 1)), np.int32)
     write_arpa(prepare / "langmod", kneser_ney_bigram(words, text))

@@ -70,7 +70,7 @@ def test_an_endless_line_is_refused(monkeypatch):
 
 
 def test_the_encoding_serves_reading_and_writing(monkeypatch):
-    monkeypatch.setattr(text, "_encoding", "utf-8")
+    monkeypatch.setattr(text, "_default", "utf-8")
     set_encoding("latin-1")
     write_lines("f", ["é"])
     with pytest.raises(JanusError, match="cannot be written in iso8859-1"):

@@ -12,7 +12,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_curve
 
 from pyjanus import JanusError
-from pyjanus.plda.score_lines import ScoreLines
 from pyjanus.plda.scores import Scores
 
 tied = st.lists(st.integers(-3, 3), min_size=1, max_size=15)
@@ -112,13 +111,3 @@ def test_one_kind_of_trial_is_not_enough():
     Path("scores").write_text("a x 1 target\n")
     with pytest.raises(JanusError, match="1 of 1 are targets"):
         Scores("scores").eer()
-
-
-@given(st.lists(st.floats(-1e9, 1e9) | st.floats(-20, 20), min_size=1, max_size=9))
-def test_score_lines_read_back(values):
-    sides = np.arange(len(values)) % 2
-    text = b"".join(
-        ScoreLines(["a", "müller"], ["$", "[x]"], "out").format(sides, 1 - sides, np.array(values))
-    ).decode()
-    assert re.fullmatch(r"((a \[x\]|müller \$) -?(0|[1-9]\d*)\.\d{7}\n)+", text)
-    assert list(map(float, text.split()[2::3])) == pytest.approx(values, abs=6e-8, rel=1e-15)
