@@ -1,18 +1,20 @@
 """The Lm object."""
 
 import math
-from collections.abc import Sequence
-from itertools import chain, repeat
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import chain
 
 import numpy as np
 
 from pyjanus.decoder.vocab import Vocab, check_overlap
-from pyjanus.decoder.word_errors import Words
+from pyjanus.decoder.word_errors import Words, word_list
 from pyjanus.errors import JanusError, log, quoted, some_names
 from pyjanus.files import FilePath
+from pyjanus.files.text import read_lines
 from pyjanus.language import estimation
 from pyjanus.language.arpa import read_arpa, write_arpa
-from pyjanus.language.ngrams import END, START, NGrams
+from pyjanus.language.ngrams import END, START, Ints, NGrams
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 
@@ -74,37 +76,59 @@ class Lm(JanusObject):
         write_arpa(file, self.model)
 
     @command
-    def estimate(self, transcripts: Sequence[str]) -> None:
-        """Replace the model with a Kneser-Ney bigram over the vocabulary. Fillers in the text are passed over.
+    def estimate(
+        self, transcripts: Sequence[str] | None = None, *, file: FilePath | None = None, order: int = 2
+    ) -> None:
+        """Replace the model with an interpolated Kneser-Ney model over the vocabulary. Fillers are passed over.
 
         transcripts: a list of sentences
+        file: a text with a sentence on each line, in place of the list
+        order: the length of the longest n-grams
         """
         words = self.vocab.spoken
-        sentences = [self.vocab.clean(sentence) for sentence in _sentences(transcripts)]
-        seen = dict.fromkeys(chain.from_iterable(sentences))
-        if not seen:
-            raise JanusError("the transcripts have no words")
+        seen, text = self._numbered(transcripts, file)
         numbers = {word: number for number, word in enumerate([START, END, *words])}
-        if others := check_overlap(seen, numbers, min(len(seen), len(words)), "the transcripts", self.vocab.title):
+        whose = str(file or "the transcripts")
+        if others := check_overlap(seen[2:], numbers, min(len(seen) - 2, len(words)), whose, self.vocab.title):
             log.warning(
                 "passed over %d words that are not in %s: %s", len(others), self.vocab.title, some_names(others)
             )
-        text = chain.from_iterable((START, *sentence, END) for sentence in sentences)
-        self._model = estimation.kneser_ney_bigram(words, np.fromiter(map(numbers.get, text, repeat(-1)), np.int32))
-        self._source = "the estimated bigram"
+        text = np.array([numbers.get(word, -1) for word in seen], np.int32)[text]
+        self._model, self._source = estimation.kneser_ney(words, text, order), "the estimated model"
 
     @command
     def score(self, words: Words) -> float:
         """Return the negative log10 probability of a sentence and its end, without the weight and the penalty."""
-        return self._costs([words])[0]
+        sentence = [*self.vocab.clean(words), ")"]
+        total, history = 0.0, self.start_history()
+        for word, (number, share) in zip(sentence, self.look_up(sentence), strict=True):
+            if number < 0:
+                raise JanusError(f"the word {quoted(word)} is not in the language model")
+            cost, history = self.model.follow(history, number)
+            total += cost + share
+        return total
 
     @command
-    def perplexity(self, transcripts: Sequence[str]) -> float:
-        """Return the perplexity of a list of sentences, counting their ends as words."""
-        cost, count = self._costs(_sentences(transcripts))
-        if not count:
-            raise JanusError("there are no transcripts")
-        return 10 ** (cost / count)
+    def perplexity(self, transcripts: Sequence[str] | None = None, *, file: FilePath | None = None) -> float:
+        """Return the perplexity of sentences, counting their ends as words. Words that the model lacks are left out.
+
+        transcripts: a list of sentences
+        file: a text with a sentence on each line, in place of the list
+        """
+        seen, text = self._numbered(transcripts, file)
+        model, start, known = self.model, self.start_history(), self.look_up([START, ")", *seen[2:]])
+        if unknown := [word for word, (number, _) in zip(seen[2:], known[2:], strict=True) if number < 0]:
+            check_overlap(seen[2:], set(seen) - set(unknown), 0, str(file or "the transcripts"), "the language model")
+            log.warning("left out %d words that the language model lacks: %s", len(unknown), some_names(unknown))
+        total, count, history = 0.0, 0, start
+        for word in text.tolist():
+            number, share = known[word]
+            if word and number >= 0:
+                cost, history = model.follow(history, number)
+                total, count = total + cost + share, count + 1
+            else:
+                history = 0 if word else start
+        return 10 ** (total / count)
 
     @command
     def puts(self) -> str:
@@ -130,6 +154,11 @@ class Lm(JanusObject):
             words |= dict.fromkeys(missing, (unknown, math.log10(len(missing))))
         return words | {")": (_first_of(model, ENDS), 0.0)}
 
+    def look_up(self, words: Sequence[str]) -> list[tuple[int, float]]:
+        """As `predicted`, for any words. One that the model cannot predict has the number -1."""
+        model, predicted = self.model, self.predicted()
+        return [predicted.get(word) or (_first_of(model, (word, *UNKNOWNS)), 0.0) for word in words]
+
     def _missing_from(self, model: NGrams, source: str) -> list[str]:
         words = self.vocab.spoken
         missing = check_overlap(words, model.numbers, min(len(words), len(model.words) - 3), self.vocab.title, source)
@@ -141,25 +170,31 @@ class Lm(JanusObject):
         self._reported = missing
         return missing
 
-    def _costs(self, sentences: Sequence[Words]) -> tuple[float, int]:
-        model, predicted, start = self.model, self.predicted(), self.start_history()
-        total, count = 0.0, 0
-        for sentence in sentences:
-            history = start
-            for word in (*self.vocab.clean(sentence), ")"):
-                number, share = predicted.get(word) or (_first_of(model, (word, *UNKNOWNS)), 0.0)
-                if number < 0:
-                    raise JanusError(f"the word {quoted(word)} is not in the language model")
-                cost, history = model.follow(history, number)
-                total, count = total + cost + share, count + 1
-        return total, count
+    def _numbered(self, transcripts: Sequence[str] | None, file: FilePath | None) -> tuple[list[str], Ints]:
+        """The sentence marks and the different words of a text, and the text as places in that list."""
+        seen = {START: 0, END: 1}
+
+        @cache
+        def number(token: str) -> int:
+            spoken = self.vocab.clean([token])
+            return seen.setdefault(spoken[0], len(seen)) if spoken else -1
+
+        sentences = ((0, *map(number, sentence), 1) for sentence in _sentences(transcripts, file))
+        text = np.fromiter(chain.from_iterable(sentences), np.int32)
+        if len(seen) == 2:
+            raise JanusError(f"{file}: the text has no words" if file else "the transcripts have no words")
+        return list(seen), text[text >= 0]
 
 
 def _first_of(model: NGrams, spellings: Sequence[str]) -> int:
     return next((model.numbers[spelling] for spelling in spellings if spelling in model.numbers), -1)
 
 
-def _sentences(transcripts: Sequence[str]) -> Sequence[str]:
+def _sentences(transcripts: Sequence[str] | None, file: FilePath | None) -> Iterable[list[str]]:
     if isinstance(transcripts, str):
         raise JanusError("expected a list of transcripts but got one string")
-    return transcripts
+    if file and transcripts is None:
+        return (line.split() for _, line in read_lines(file, comments=()))
+    if file or transcripts is None:
+        raise JanusError("give either a list of transcripts or -file")
+    return map(word_list, transcripts)

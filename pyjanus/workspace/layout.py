@@ -21,7 +21,7 @@ from pyjanus.files.lists import join_list, quote
 from pyjanus.files.text import encode, read_text
 from pyjanus.labels.frames import SEGMENTS
 from pyjanus.language.arpa import write_arpa
-from pyjanus.language.estimation import kneser_ney_bigram, uniform
+from pyjanus.language.estimation import kneser_ney, uniform
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.phones import Phones, PhonesSet, Tags
 from pyjanus.lexicon.spelling import PAD, SILENCE, SILENT_WORDS
@@ -125,5 +125,5 @@ def _write_initial_models(inienv: Path, phones: Phones) -> None:
 def _write_language_models(prepare: Path, words: list[str], training: Sequence[Listing]) -> None:
     numbers = {word: number for number, word in enumerate(words, 2)}
     text = np.fromiter((n for entry in training for n in (0, *map(numbers.__getitem__, entry.words), 1)), np.int32)
-    write_arpa(prepare / "langmod", kneser_ney_bigram(words, text))
+    write_arpa(prepare / "langmod", kneser_ney(words, text, 2))
     write_arpa(prepare / "langmod.flat", uniform(words))

@@ -1,4 +1,7 @@
 import math
+import random
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -35,7 +38,7 @@ def test_an_estimate_sums_to_one_after_every_word_and_reads_back(lexicon):
 def test_an_estimate_by_hand(lexicon, caplog):
     lexicon.eval("vocab; [Lm lm voc] estimate {{( ONE(2) +BREATH+ TWO )} {ONE TWO} {TWO SIX}}")
     # Three bigrams were seen twice and one once, so the discount is 2 / (2 + 2 * 4). SIX breaks the chain.
-    one, two, end = 1.5 / 7, 2.5 / 7, 1.5 / 7
+    one, two, end = 1.5 / 8, 2.5 / 8, 2.5 / 8
     expected = (1.8 + 0.4 * one) / 3 * (1.8 + 0.2 * two) / 2 * (1.8 + 0.2 * end) / 2
     assert float(lexicon.eval("lm score {ONE TWO}")) == pytest.approx(-math.log10(expected), rel=1e-5)
     assert lexicon["lm"].perplexity(["ONE $ TWO"]) == pytest.approx(expected ** (-1 / 3), rel=1e-5)
@@ -73,6 +76,9 @@ def test_words_that_the_model_lacks_share_unk_or_are_left_out(lexicon, caplog):
         (["</s>", "ONE", *"abcdefgh"], "read arpa", "only 1 of the 5 words"),
         (WORDS, "read arpa", "arpa: </s> is not among the 1-grams"),
         (WORDS, "estimate {{one two} {two UM}}", "only 1 of the 3 words of the transcripts.*letter case"),
+        (WORDS, "estimate {{ONE TWO}} -order 0", "-order must be from 1"),
+        (WORDS, "estimate {{ONE TWO}} -file arpa", "either a list of transcripts or -file"),
+        (WORDS, "estimate -file arpa -order 30", "-order must be from 1"),
         (WORDS, "estimate {{} $}", "the transcripts have no words"),
     ],
 )
@@ -94,3 +100,35 @@ def test_kaldi_gives_a_written_model_the_same_probability(lexicon, kaldi):
     kaldi("fstcompose", "text.fst", "G.fst", "both.fst")
     cost = float(kaldi("fstshortestdistance", "--reverse", "both.fst").split()[1])
     assert lexicon["lm"].score(sentence[1:-1]) == pytest.approx(cost / math.log(10), rel=1e-5)
+
+
+def test_a_text_file_is_not_tcl_and_may_have_marks_and_other_words(lexicon, caplog):
+    Path("text").write_bytes('\ufeff<s> ONE "TWO {UM </s>\r\n\r\nTWO ONE ÉTÉ\r\n'.encode())
+    lexicon.eval(
+        "vocab; [Lm lm voc] estimate -file text -order 3; [Lm other voc] estimate {{ONE X Y} {TWO ONE ÉTÉ}} -order 3"
+    )
+    assert lexicon["lm"].order == 3 and (lexicon["lm"].model.cost == lexicon["other"].model.cost).all()
+    assert lexicon["lm"].perplexity(file="text") == lexicon["lm"].perplexity(["ONE X Y", "TWO ONE ÉTÉ"])
+    assert "left out 2 words that the language model lacks: X Y" in caplog.text
+
+
+@pytest.mark.parametrize("order", [2, 3, 4])
+def test_irstlm_finds_the_same_perplexity_and_estimates_no_better(lexicon, order):
+    programs = Path("/usr/lib/irstlm/bin")
+    if not programs.is_dir():
+        pytest.skip("Debian's irstlm is not installed")
+
+    def irstlm(program, *arguments):
+        result = subprocess.run([programs / program, *arguments], capture_output=True, text=True, errors="replace")
+        return float(re.search(r"\bPP=([\d.]+)", result.stdout + result.stderr)[1])
+
+    rng = random.Random(0)
+    steps = [[int(rng.paretovariate(0.7)) for _ in range(8)] for _ in range(2300)]
+    walks = [[f"W{sum(each[max(0, k - 2) : k + 1]) % 400}" for k in range(8)] for each in steps]
+    words = {word for walk in walks[:2000] for word in walk}
+    for file, part in ("train", walks[:2000]), ("test", filter(words.issuperset, walks[2000:])):
+        Path(file).write_text("".join(f"<s> {' '.join(walk)} </s>\n" for walk in part))
+    lexicon.eval(f"foreach word {{{' '.join(sorted(words))}}} {{ dict add $word A }}; vocab; Lm lm voc")
+    ours = float(lexicon.eval(f"lm estimate -file train -order {order}; lm write arpa; lm perplexity -file test"))
+    assert irstlm("compile-lm", "arpa", "--eval=test") == pytest.approx(ours, abs=0.01)
+    assert 0.9 < ours / irstlm("tlm", "-tr=train", f"-n={order}", "-lm=ikn", "-ps=no", "-te=test") < 1.03
