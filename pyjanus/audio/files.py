@@ -9,18 +9,19 @@ from typing import IO, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from pyjanus.audio.headers import LIBRARY, SHORTEN, Layout, read_header
-from pyjanus.audio.samples import WIDTHS, Samples, decode, encode, smoother_byte_order, to_samples
-from pyjanus.errors import JanusError, log, quoted
+from pyjanus.audio.samples import WIDTHS, Samples, decode, encode, smoother_byte_order
+from pyjanus.audio.streams import check_unpacked_size, open_audio
+from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
-from pyjanus.files.compression import is_compressed, open_binary, unpacked_name
+from pyjanus.files.compression import open_binary, unpacked_name
+from pyjanus.files.locations import locate
 from pyjanus.matrices.blocks import blocks
 
 ByteMode: TypeAlias = Literal["auto", "01", "10", "ulaw", "alaw", "lin"]
 Selection: TypeAlias = Callable[[int, int], slice]
 """From a file's number of samples and its rate in Hz (0 if it does not say) to the samples wanted."""
 
-MAX_UNPACKED_BYTES = 1 << 30
 HEADERLESS = {".raw": "auto", ".pcm": "auto", ".adc": "auto", ".sw": "auto", ".ul": "ulaw", ".al": "alaw"}
 _UNPUBLISHED_HEADERS = ("CMU", "KA", "PHON")
 _CONTAINERS = {".wav": "WAV", ".flac": "FLAC", ".sph": "NIST", ".nist": "NIST"}
@@ -45,21 +46,41 @@ def read_audio(
     select: Selection = lambda length, rate: slice(0, length),
 ) -> Audio:
     """Read one channel, counted from 1. `header` is "auto" or its size in bytes; `channels` is for files without."""
-    with _open_seekable(file) as stream:
-        try:
-            layout = _find_layout(stream, file, header, byte_mode, channels)
-            if layout.coding == LIBRARY:
-                return _read_with_library(stream, file, channels, channel, select)
-            _check_channel(layout.channels, channels, channel)
-            if layout.coding == SHORTEN:
-                stream.seek(0)
-                data = _expand_shorten(stream.read(), layout)
-                return _read_plain(
-                    io.BytesIO(data), layout._replace(coding="01", offset=0, size=len(data)), channel, select
-                )
-            return _read_plain(stream, layout, channel, select)
-        except JanusError as error:
-            raise JanusError(f"{file}: {error}") from None
+    with open_audio(file) as stream:
+        layout = _find_layout(stream, file, header, byte_mode, channels)
+        if layout.coding == LIBRARY:
+            from pyjanus.audio.library import open_decoder
+
+            with open_decoder(stream, file) as decoder:
+                _check_channel(decoder.channels, channels, channel)
+                span = _selected(decoder.length(channel), decoder.rate, select)
+                return Audio(decoder.read(span, channel), decoder.rate, span.start)
+        _check_channel(layout.channels, channels, channel)
+        if layout.coding == SHORTEN:
+            stream.seek(0)
+            data = _expand_shorten(stream.read(), layout)
+            return _read_plain(
+                io.BytesIO(data), layout._replace(coding="01", offset=0, size=len(data)), channel, select
+            )
+        return _read_plain(stream, layout, channel, select)
+
+
+def is_audio(file: FilePath) -> bool:
+    """Whether a file starts as audio does, whatever its name. It may yet be damaged: `read_audio` then says how."""
+    from pyjanus.audio.library import recognises
+
+    name = locate(file)
+    if name.offset is None and not os.path.isfile(file):
+        return False
+    try:
+        with open_audio(file) if name.offset is not None else open_binary(file) as stream:
+            head = stream.read(12)
+            if head.startswith((b"NIST_1A", b"ajkg")) or (head.startswith(b"RIF") and head.endswith(b"WAVE")):
+                return True
+        with open_audio(file) as stream:
+            return recognises(stream)
+    except JanusError:
+        return False
 
 
 def write_audio(
@@ -89,23 +110,6 @@ def _suffix(file: FilePath) -> str:
     return os.path.splitext(unpacked_name(file))[1].lower()
 
 
-def _open_seekable(file: FilePath) -> IO[bytes]:
-    plain = None if is_compressed(file) else io.FileIO(file)
-    if plain is not None and plain.seekable():
-        return plain
-    whole = io.BytesIO()
-    with plain or open_binary(file) as stream:
-        while block := stream.read(1 << 20):
-            whole.write(block)
-            _check_unpacked_size(whole.tell(), f"{file}: ")
-    return whole
-
-
-def _check_unpacked_size(size: int, place: str = "") -> None:
-    if size > MAX_UNPACKED_BYTES:
-        raise JanusError(f"{place}packed or piped audio is limited to {MAX_UNPACKED_BYTES:,} bytes; convert it to WAV")
-
-
 def _find_layout(stream: IO[bytes], file: FilePath, header: int | str, byte_mode: str, channels: int) -> Layout:
     if header in _UNPUBLISHED_HEADERS:
         raise JanusError(f"Janus's header {header} is not built in pyjanus; give its size in bytes, as in -hm 12")
@@ -123,7 +127,7 @@ def _find_layout(stream: IO[bytes], file: FilePath, header: int | str, byte_mode
     if layout is None:
         coding = HEADERLESS.get(_suffix(file))
         if skip is None and coding is None and byte_mode == "auto":
-            raise JanusError("not a WAV, FLAC or SPHERE file; for samples without a header, give -hm 0")
+            return Layout(LIBRARY)
         layout = Layout(coding or "auto", skip or 0, size - (skip or 0), channels or 1)
     if byte_mode in ("auto", layout.coding):
         return layout
@@ -177,41 +181,13 @@ def _fill(stream: IO[bytes], array: np.ndarray) -> None:
         room = room[count:]
 
 
-def _read_with_library(stream: IO[bytes], file: FilePath, channels: int, channel: int, select: Selection) -> Audio:
-    import soundfile
-
-    stream.seek(0)
-    parts, loudest = [], 0.0
-    try:
-        with soundfile.SoundFile(stream if isinstance(stream, io.BytesIO) else os.fsencode(file)) as sound:
-            _check_channel(sound.channels, channels, channel)
-            span = _selected(sound.frames, sound.samplerate, select)
-            if span.start:
-                sound.seek(span.start)
-            # Anything but 16-bit is read as floats: soundfile would not scale a float file to integers.
-            exact = sound.subtype == "PCM_16"
-            for block in blocks(span.stop - span.start):
-                count = block.stop - block.start
-                values = sound.read(count, "int16" if exact else "float32", always_2d=True)[:, channel - 1]
-                if len(values) < count:
-                    raise JanusError(f"truncated: the header gives {sound.frames:,} samples")
-                if not exact and (loudest := max(loudest, float(np.abs(values).max()))) > 16:
-                    raise JanusError(f"float samples lie between -1 and 1, but these reach {loudest:g}; rescale them")
-                parts.append(to_samples(values if exact else values * 32768))
-    except soundfile.LibsndfileError as error:
-        raise JanusError(f"truncated, damaged or not audio: {error.error_string}") from None
-    if loudest > 1:
-        log.warning("%s: samples reach %.3g times the 16-bit range, and were clipped to it", file, loudest)
-    return Audio(np.concatenate(parts), sound.samplerate, span.start)
-
-
 @functools.lru_cache(maxsize=1)
 def _expand_shorten(data: bytes, layout: Layout) -> bytes:
     """Cached by content, since shorten cannot seek and a recording's segments are read one after another."""
     from desphere import DesphereError, SphereHeader
     from desphere.codecs import ShortenCodec
 
-    _check_unpacked_size(layout.size)
+    check_unpacked_size(layout.size)
     packed = data[layout.offset :]
     # desphere takes only version 2. Version 1 differs in how it rounds options that are rarely on, so it is decoded
     # as version 2, and the result is kept only if the header's checksum proves it.

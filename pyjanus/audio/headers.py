@@ -13,9 +13,8 @@ LIBRARY = "library"
 MAX_SPHERE_HEADER = 1 << 20
 MAX_CHUNKS = 1000
 _OTHER_MAGIC = (b"fLaC", b"OggS", b"FORM", b".snd", b"RF64", b"riff", b"caff", b"ID3\2", b"ID3\3", b"ID3\4")
+"""These outrank a name or flag that says there is no header. MP3's mark does not: samples can look like it."""
 _WAV_CODINGS = {(1, 16, "<"): "01", (1, 16, ">"): "10", (6, 8, "<"): "alaw", (7, 8, "<"): "ulaw"}
-_UNKNOWN_SIZES = (0, 0x7FFFF000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
-"""What programs put for the size of a WAV's data when they write to a pipe."""
 _SPHERE_FIELD = re.compile(r"^(\w+) +-\w+ +(.*?) *\r?$", re.MULTILINE)
 
 
@@ -42,6 +41,11 @@ def read_header(stream: IO[bytes], file_size: int) -> Layout | None:
     return Layout(LIBRARY) if head.startswith(_OTHER_MAGIC) else None
 
 
+def is_placeholder(size: int) -> bool:
+    """A program that writes to a pipe cannot know the size. It puts 0, or about the largest that the field allows."""
+    return size == 0 or any(abs(size - limit) <= 1 << 16 for limit in (0x7F000000, 2**31, 2**32, 2**63))
+
+
 def _wav_layout(stream: IO[bytes], head: bytes, file_size: int) -> Layout:
     order = "<" if head.startswith(b"RIFF") else ">"
     position, form = 12, None
@@ -60,7 +64,7 @@ def _wav_layout(stream: IO[bytes], head: bytes, file_size: int) -> Layout:
             tag, channels, rate, bits = form
             if not channels or not 0 < rate < 10**6:
                 raise JanusError(f"the WAV header is damaged: it gives {channels} channels at {rate} Hz")
-            size = file_size - position if size in _UNKNOWN_SIZES else size
+            size = file_size - position if is_placeholder(size) else size
             _check_present(size, file_size - position)
             return Layout(_WAV_CODINGS.get((tag, bits, order), LIBRARY), position, size, channels, rate)
         position += size + size % 2

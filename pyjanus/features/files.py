@@ -12,14 +12,20 @@ from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import read_binary
 from pyjanus.files.compression import open_binary, unpacked_name
+from pyjanus.files.locations import locate
 from pyjanus.matrices.matrix import read_fmat
 
 
 def read_frames(file: FilePath, width: int, byte_mode: Literal[1, 2, 4] | None) -> Frames:
-    """FMAT, VECS and npy files say what they are. Any other needs its number of coefficients, `width`."""
-    with open_binary(file) as stream:
+    """FMAT, VECS, npy and Kaldi files say what they are. Any other needs its number of coefficients, `width`."""
+    location = locate(file)
+    with open_binary(location.file) as stream:
         magic = stream.read(4)
-    if magic == b"VECS" or byte_mode == 2:
+    if location.file != os.fspath(file) or magic in (b"\0BFM", b"\0BDM", b"\0BCM"):
+        from pyjanus.kaldi.tables import read_matrix
+
+        frames = read_matrix(file).astype(np.float32, copy=False)
+    elif magic == b"VECS" or byte_mode == 2:
         frames = _read_scaled(file)
     elif magic == b"FMAT":
         frames = read_fmat(file)[0]
@@ -28,7 +34,10 @@ def read_frames(file: FilePath, width: int, byte_mode: Literal[1, 2, 4] | None) 
     elif width or not magic:
         frames = _read_headerless(file, width, byte_mode == 1)
     else:
-        raise JanusError(f"{file}: not an FMAT, VECS or npy file; for frames without a header, give -c")
+        raise JanusError(
+            f"{file}: not an FMAT, VECS or npy file; name a matrix in a Kaldi archive as FILE:OFFSET,"
+            " and for frames without a header, give -c"
+        )
     if width not in (0, frames.shape[1]):
         raise JanusError(f"{file}: a frame has {frames.shape[1]} coefficients, but -c gives {width}")
     return frames

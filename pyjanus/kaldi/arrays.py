@@ -19,6 +19,9 @@ BINARY = b"\0B"
 
 _KINDS = {b"FV ": ("<f4", 1), b"DV ": ("<f8", 1), b"FM ": ("<f4", 2), b"DM ": ("<f8", 2)}
 _TOKENS = {kind: token for token, kind in _KINDS.items()}
+_COMPRESSED = (b"CM ", b"CM2", b"CM3")
+_QUANTILE_WEIGHTS = np.array([np.interp(range(256), (0, 64, 192, 255), unit) for unit in np.eye(4)], np.float32)
+"""(4, 256): the share of a column's least value, its two quartiles and its largest value in each code."""
 _BRACKETS = re.compile(r"\s*\[([^\[\]]*)\]")
 
 
@@ -32,10 +35,11 @@ def pack_array(array: NDArray[Any]) -> bytes:
     return pack_header(array.shape, dtype) + array.astype(dtype, copy=False).tobytes()
 
 
-def read_header(reader: BinaryReader) -> tuple[tuple[int, ...], np.dtype[Any]]:
-    token = bytes(reader.take(3))
-    if token.startswith(b"CM"):
-        raise reader.error("Kaldi's compressed matrices are not read; unpack them with copy-feats")
+def read_header(reader: BinaryReader, token: bytes = b"") -> tuple[tuple[int, ...], np.dtype[Any]]:
+    """The shape and type of an array that is not compressed; `token` is its first 3 bytes, if they have been read."""
+    token = token or bytes(reader.take(3))
+    if token in _COMPRESSED:
+        raise reader.error("a compressed matrix is not read as a vector; unpack it with copy-feats")
     if token not in _KINDS:
         raise reader.error(f"not {reader.kind}: {token!r} starts neither a vector nor a matrix")
     dtype, rank = _KINDS[token]
@@ -46,8 +50,31 @@ def read_header(reader: BinaryReader) -> tuple[tuple[int, ...], np.dtype[Any]]:
 
 
 def read_array(reader: BinaryReader) -> NDArray[Any]:
-    shape, dtype = read_header(reader)
+    token = bytes(reader.take(3))
+    if token in _COMPRESSED:
+        return _read_compressed(reader, token)
+    shape, dtype = read_header(reader, token)
     return np.frombuffer(reader.take(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
+
+
+def _read_compressed(reader: BinaryReader, token: bytes) -> NDArray[np.float32]:
+    """CM2 and CM3 divide the matrix's range evenly. CM stores column by column, each between four quantiles."""
+    if token != b"CM ":
+        reader.expect(b" ")
+    low, spread, rows, columns = reader.unpack("<ffii")
+    if min(rows, columns) < 0 or not math.isfinite(low + spread):
+        raise reader.error(f"not {reader.kind}, or damaged: the header of a compressed matrix is not valid")
+
+    def evenly(count: int, width: int) -> NDArray[np.float32]:
+        codes = np.frombuffer(reader.take(count * width), f"<u{width}")
+        return np.float32(low) + codes * np.float32(spread / (256**width - 1))
+
+    if token != b"CM ":
+        return evenly(rows * columns, 2 if token == b"CM2" else 1).reshape(rows, columns)
+    quantiles = evenly(4 * columns, 2).reshape(columns, 4)
+    codes = np.frombuffer(reader.take(rows * columns), np.uint8).reshape(columns, rows)
+    levels = quantiles @ _QUANTILE_WEIGHTS
+    return levels.take(np.add(codes.T, 256 * np.arange(columns), order="C"))
 
 
 def format_array(array: NDArray[Any], digits: int | None = None) -> str:

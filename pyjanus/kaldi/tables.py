@@ -9,12 +9,13 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pyjanus.errors import JanusError, quoted
+from pyjanus.errors import JanusError, explain, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import BinaryReader
-from pyjanus.files.compression import is_compressed, open_binary
+from pyjanus.files.compression import is_compressed, open_binary, unpacked_name
 from pyjanus.files.lists import split_blanks
+from pyjanus.files.locations import locate
 from pyjanus.files.text import encode, get_encoding, read_lines
 from pyjanus.kaldi.arrays import BINARY, format_array, leading_bytes, pack_array, parse_arrays, read_array
 
@@ -31,6 +32,10 @@ class Specifier(NamedTuple):
     file: str
     options: frozenset[str]
     """The words of the prefix: `ark,t:` gives ark and t."""
+
+    @property
+    def is_scp(self) -> bool:
+        return "scp" in self.options if self.options else unpacked_name(self.file).endswith(".scp")
 
 
 def parse_specifier(specifier: FilePath, standard: str = "/dev/stdin") -> Specifier:
@@ -82,8 +87,17 @@ def write_ark(specifier: FilePath, entries: Iterable[tuple[str, ArrayLike]]) -> 
 
 
 def read_ark(specifier: FilePath) -> Iterator[tuple[str, NDArray[Any]]]:
-    """Yield an archive's (key, vector or matrix) pairs. `vector_tables` is much faster for many vectors."""
+    """Yield the (key, vector or matrix) pairs of an archive or an scp. `read_vectors` is faster for many vectors."""
     source = parse_specifier(specifier)
+    if source.is_scp:
+        for number, line in read_lines(source.file, comments=COMMENTS):
+            key, target = split_scp_line(line, f"{source.file}:{number}")
+            try:
+                array = read_located(target)
+            except (JanusError, OSError) as error:
+                raise JanusError(f"{source.file}:{number}: {key}: {explain(error)}") from None
+            yield key, array
+        return
     if not is_binary_archive(source):
         for number, key, text in text_entries(source.file):
             yield key, parse_entry(text, f"{source.file}:{number}: {key}")
@@ -91,6 +105,66 @@ def read_ark(specifier: FilePath) -> Iterator[tuple[str, NDArray[Any]]]:
     with open_binary(source.file) as stream:
         while key := read_key(stream, source.file):
             yield key, read_array(BinaryReader(stream, f"{source.file}: {key}", "a Kaldi archive"))
+
+
+def split_scp_line(line: str, place: str) -> tuple[str, str]:
+    """The key, and the name of its data."""
+    key = split_blanks(line)[0]
+    target = line[len(key) :].lstrip()
+    refuse_pipe(target, f"{place}: {key}: ")
+    if not target:
+        raise JanusError(f"{place}: {key}: expected FILE or FILE:OFFSET after the key")
+    return key, target
+
+
+def read_matrix(spec: FilePath) -> NDArray[Any]:
+    """The matrix that a line of feats.scp names: FILE or FILE:OFFSET, perhaps with [ROWS] or [ROWS,COLUMNS]."""
+    array = read_located(spec)
+    if array.ndim != 2:
+        raise JanusError(f"{spec}: expected a matrix but found a vector of {len(array)} values")
+    return array
+
+
+def read_located(spec: FilePath) -> NDArray[Any]:
+    """Like `read_matrix`, but a vector will do."""
+    place = os.fspath(spec)
+    refuse_pipe(place)
+    file, offset, ranges = locate(spec)
+    with open_binary(file) as stream:
+        array = read_array_at(stream, offset or 0, place)
+    return array if ranges is None else _select(array, ranges, place)
+
+
+def read_array_at(stream: IO[bytes], offset: int, place: str) -> NDArray[Any]:
+    stream.seek(offset)
+    start = stream.read(64)
+    if start.startswith(BINARY):
+        stream.seek(offset + len(BINARY))
+        return read_array(BinaryReader(stream, place, "a Kaldi archive"))
+    if not start.lstrip().startswith(b"["):
+        raise JanusError(
+            f"{place}: no vector or matrix starts there; the archive is truncated, or the offset is another archive's"
+        )
+    parts = [start]
+    while b"]" not in parts[-1] and parts[-1]:
+        parts.append(stream.read(1 << 13))
+    numbers, bracket, _ = b"".join(parts).partition(b"]")
+    return parse_entry((numbers + bracket).decode("ascii", "replace"), place)
+
+
+def _select(array: NDArray[Any], ranges: str, place: str) -> NDArray[Any]:
+    """Each range is FIRST:LAST, or a colon alone for all."""
+    matches = [re.fullmatch("([0-9]{1,18}):([0-9]{1,18})|:", part.strip()) for part in ranges.split(",")]
+    spans = []
+    # As in Kaldi, the last row may lie up to 3 past the end: ranges are worked out from times, and windows have edges.
+    for match, size, slack in zip(matches, array.shape, (3, 0), strict=False):
+        first, last = (int(match[1]), int(match[2])) if match and match[1] else (0, size - 1)
+        if match and first <= last < size + slack and first < size:
+            spans.append(slice(first, last + 1))
+    if len(spans) != len(matches):
+        shape = " by ".join(map(str, array.shape))
+        raise JanusError(f"{place}: [{ranges}] is not a range within {shape} values; write [FIRST:LAST], from 0")
+    return array[tuple(spans)].copy()
 
 
 def is_binary_archive(source: Specifier) -> bool:

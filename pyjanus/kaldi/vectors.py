@@ -14,6 +14,7 @@ from pyjanus.errors import JanusError, explain
 from pyjanus.files.binary import BinaryReader
 from pyjanus.files.compression import open_binary
 from pyjanus.files.lists import BLANKS, split_blanks
+from pyjanus.files.locations import locate
 from pyjanus.files.text import get_encoding, read_blocks
 from pyjanus.kaldi import tables as kaldi_tables
 from pyjanus.kaldi.arrays import BINARY, pack_header, parse_rows, read_header
@@ -100,8 +101,8 @@ def _unchecked_blocks(source: Vectors) -> Iterator[VectorTable]:
     if isinstance(source, Mapping):
         return _mapping_blocks(source, title_of(source))
     specifier = kaldi_tables.parse_specifier(source)
-    file, options = specifier
-    if "scp" in options or (not options and re.search(r"\.scp(\.gz|\.bz2)?\Z", file)):
+    file = specifier.file
+    if specifier.is_scp:
         return _scp_blocks(file)
     if file.endswith(".npz"):
         return _npz_blocks(file)
@@ -257,13 +258,11 @@ def _scp_entries(file: str) -> Iterator[tuple[Sequence[int], list[str], Sequence
 
 
 def _parse_scp_line(line: str, place: str) -> tuple[str, str, str]:
-    key = split_blanks(line)[0]
-    target = line[len(key) :].lstrip()
-    kaldi_tables.refuse_pipe(target, f"{place}: {key}: ")
-    if not target or target.endswith("]"):
-        raise JanusError(f"{place}: {key}: expected FILE or FILE:OFFSET after the key")
-    match = re.fullmatch(r"(.+):([0-9]{1,18})", target)
-    return (key, match[1], match[2]) if match else (key, target, "0")
+    key, target = kaldi_tables.split_scp_line(line, place)
+    file, offset, ranges = locate(target)
+    if ranges is not None:
+        raise JanusError(f"{place}: {key}: expected FILE or FILE:OFFSET after the key, with no range")
+    return key, file, str(offset or 0)
 
 
 def _read_alike(stream: IO[bytes], offsets: NDArray[Any], archive: str) -> NDArray[Any] | None:
@@ -289,14 +288,4 @@ def _read_alike(stream: IO[bytes], offsets: NDArray[Any], archive: str) -> NDArr
 
 
 def _read_at(stream: IO[bytes], offset: int, place: str) -> NDArray[Any]:
-    stream.seek(offset)
-    text = stream.read(len(BINARY))
-    if text == BINARY:
-        layout = _read_layout(stream, place)
-        return np.frombuffer(BinaryReader(stream, place, "a Kaldi archive").take(layout.size), layout.dtype)[None]
-    if not text.strip(b" \t\r\n["):
-        text += stream.readline(32 * MAX_DIM)
-        text += b"" if b"]" in text else stream.readline(32 * MAX_DIM)
-    if not text.lstrip().startswith(b"["):
-        raise JanusError(f"{place}: no vector starts there; the archive is truncated, or the scp is not its own")
-    return _as_row(kaldi_tables.parse_entry(text.decode("ascii", "replace"), place), place)
+    return _as_row(kaldi_tables.read_array_at(stream, offset, place), place)

@@ -170,7 +170,7 @@ def test_a_damaged_file_reads_or_is_refused_by_name(kind, position, junk, in_hea
     ("words", "message"),
     [
         ("empty.wav", "empty.wav: the file is empty"),
-        ("text.wav", "not a WAV, FLAC or SPHERE file"),
+        ("text.wav", "not in a known audio format"),
         ("short.wav", "truncated: the header gives 140,000 bytes"),
         ("loud.wav", "between -1 and 1"),
         ("text.wav -hm 0", "not whole samples"),
