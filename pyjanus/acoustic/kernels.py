@@ -7,9 +7,10 @@ unsigned: numba tests a signed one for being negative, and that keeps it from us
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from pyjanus.compiled import njit
 
 Array = NDArray[Any]
 
@@ -18,7 +19,7 @@ DEEPEST = np.float32(-55.0)
 """Further below its codebook's peak a Gaussian is counted as this: no weight can lift it, and exp stays normal."""
 LEAST_POSTERIOR = 1e-5
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+kernel = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
 @kernel

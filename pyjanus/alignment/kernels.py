@@ -7,16 +7,17 @@ one after the other: frame t has the states from `lows[t]`, in the cells from `c
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from pyjanus.compiled import njit
 
 Array = NDArray[Any]
 
 NEVER = 1 << 30
 LEAST_GAMMA = 1e-8
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
+kernel = njit(nogil=True, error_model="numpy")
 
 
 @kernel

@@ -5,9 +5,9 @@ least that the language model can charge for a word that lies ahead of the node.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from pyjanus.compiled import njit
 from pyjanus.decoder.network import FINAL, LAST_PHONE, SAME, WORD_END
 
 TOKEN = np.dtype([("score", "f8"), ("ahead", "f4"), ("history", "i4"), ("node", "i4"), ("trace", "i4")])
@@ -24,7 +24,7 @@ CROWDED_SLACK = 1.05
 DONE, NEEDS_TOKENS, NEEDS_TRACES = range(3)
 
 
-@njit(cache=True, error_model="numpy")
+@njit(error_model="numpy")
 def advance(
     costs: NDArray,
     first_frame: int,
@@ -192,7 +192,7 @@ def advance(
     return DONE
 
 
-@njit(cache=True, error_model="numpy")
+@njit(error_model="numpy")
 def _look_ahead(
     history: int,
     span: int,
@@ -230,13 +230,13 @@ def _look_ahead(
         done = current
 
 
-@njit(cache=True)
+@njit()
 def _slot(history: int, node: int) -> int:
     """Neighbouring nodes are used together, so they get neighbouring slots."""
     return ((history * 0x9E3779B1 + (node >> 3) * 0x85EBCA77) >> 12) + (node & 7)
 
 
-@njit(cache=True)
+@njit()
 def _search(values: NDArray, low: int, high: int, wanted: int) -> int:
     """The first place from `low` up to `high` whose value is not less than the wanted one."""
     while low < high:
@@ -248,7 +248,7 @@ def _search(values: NDArray, low: int, high: int, wanted: int) -> int:
     return low
 
 
-@njit(cache=True)
+@njit()
 def _ranked(values: NDArray, count: int, rank: int) -> float:
     """The rank-th least of the first `count` values, which are reordered. np.partition is slow to compile."""
     low, high = 0, count - 1
@@ -269,7 +269,7 @@ def _ranked(values: NDArray, count: int, rank: int) -> float:
     return values[rank - 1]
 
 
-@njit(cache=True)
+@njit()
 def mark_live(previous: NDArray, live: NDArray) -> None:
     """Extend `live` to every trace that a live one comes from."""
     for trace in range(len(live) - 1, 0, -1):
