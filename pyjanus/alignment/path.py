@@ -74,6 +74,7 @@ class Path(PathItems):
         key: str | None = None,
         tier: str | None = None,
         feature: str | None = None,
+        partial: bool = False,
     ) -> None:
         """Fill the path with distribution indices from a label file, for the utterance that was last evaluated.
 
@@ -81,6 +82,7 @@ class Path(PathItems):
         key: the utterance or recording in an MLF or CTM file that has several
         tier: a TextGrid's tier
         feature: the feature whose frames are labelled; by default that of the distributions' codebooks
+        partial: 1 accepts labels that stop far short of the last frame
         """
         self.load_failed = True
         feature_set = distrib_set.codebook_set.feature_set
@@ -96,6 +98,7 @@ class Path(PathItems):
             key=key,
             tier=tier,
             excerpt=frames.excerpt,
+            partial=partial,
         )
         self.start_frames(0, len(frames), whole=True)
         self.fill(labelled, {"senone": models})

@@ -1,5 +1,6 @@
 """Text files of columns that name utterances and speakers: utt2spk, spk2utt, num_utts, trials and scores."""
 
+import os
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,10 +13,13 @@ from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
+from pyjanus.files.binary import BinaryReader
+from pyjanus.files.compression import open_binary
 from pyjanus.files.fields import Fields, Positions, WordTable
 from pyjanus.files.lists import split_blanks
 from pyjanus.files.text import read_blocks, read_lines
-from pyjanus.kaldi.tables import COMMENTS, parse_specifier
+from pyjanus.kaldi.arrays import BINARY, leading_bytes
+from pyjanus.kaldi.tables import COMMENTS, parse_specifier, read_key
 from pyjanus.kaldi.vectors import first_repeat, hashes_of
 
 LABELS = {"target": True, "tgt": True, "1": True, "nontarget": False, "imp": False, "0": False}
@@ -142,6 +146,11 @@ def read_utt2spk(file: FilePath) -> Speakers:
 
 
 def read_num_utts(file: FilePath) -> dict[str, float]:
+    """Text, or the binary archive that ivector-mean writes by default."""
+    source = parse_specifier(file)
+    if os.path.isfile(source.file) and b" " + BINARY in leading_bytes(source.file):
+        return _read_binary_counts(source.file)
+
     def counts_in(block: Columns) -> NDArray[np.float64]:
         values = block.reals(1)
         if values.min() <= 0:
@@ -150,6 +159,19 @@ def read_num_utts(file: FilePath) -> dict[str, float]:
 
     speakers, counts = _read_keyed(file, "speaker, number of utterances", counts_in)
     return dict(zip(speakers, counts.tolist(), strict=True))
+
+
+def _read_binary_counts(file: str) -> dict[str, float]:
+    counts: dict[str, float] = {}
+    with open_binary(file) as stream:
+        while key := read_key(stream, file):
+            size, number = BinaryReader(stream, f"{file}: {key}", "an archive of counts").unpack("<bi")
+            if size != 4 or number <= 0:
+                raise JanusError(f"{file}: {key}: expected a number of utterances, whole and positive")
+            if key in counts:
+                raise JanusError(f"{file}: key {key} is repeated")
+            counts[key] = float(number)
+    return counts
 
 
 def read_spk2utt(specifier: FilePath) -> dict[str, list[str]]:

@@ -21,6 +21,8 @@ SUFFIXES: dict[str, LabelFormat] = {"mlf": "htk", "rec": "htk", "phn": "timit", 
 SEGMENTS = ("b", "m", "e")
 MAX_OVERRUN_FRAMES = 3
 MAX_SHORTFALL_SECONDS = 0.5
+MAX_WINDOW_FRAMES = 10
+"""A front end with a longer window has fewer frames, but not by more than this."""
 
 _COUNTING = [str(number) for number in range(2000)]
 _OTHER_FORMATS = "; for another format use -format htk, timit, xlabel, ctm or textgrid"
@@ -38,20 +40,31 @@ def read_frame_labels(
     tier: str | None = None,
     sampling_rate: float = 16000.0,
     excerpt: bool = False,
+    partial: bool = False,
 ) -> tuple[Integers, Integers]:
     """The frame and the model index of each label, in the order of the file.
 
     Frame 0 is `start` seconds into the recording, and frames are `shift` seconds apart. Timed labels may go on past
-    an `excerpt` of a recording; frames that start later than the recording are one.
+    an `excerpt` of a recording; frames that start later than the recording are one. Only `partial` labels, and those
+    of a CTM, may stop far short of the last frame.
     """
     format = format or format_by_name(file) or "janus"
     if tier is not None and format != "textgrid":
         raise JanusError(f"{file}: only a TextGrid has tiers, and this is read as {format}")
     if format == "janus":
-        return _read_janus(file, models, frame_n)
+        frames, indices = _read_janus(file, models, frame_n)
+        missing = frame_n - 1 - int(frames.max())
+        # In a short utterance, labels made for twice the shift fall short by less than the time allowed.
+        if not partial and (_is_far(missing, shift) or missing > max(frame_n / 3, MAX_WINDOW_FRAMES)):
+            raise JanusError(
+                f"{file}: the labels stop at frame {frames.max()} but there are {frame_n} frames, one every"
+                f" {1000 * shift:g} ms; are they for this utterance and this frame shift?"
+                " If the rest is meant to have none, give readLabels -partial 1"
+            )
+        return frames, indices
     segments = read_segments(file, format, key=key, tier=tier, sampling_rate=sampling_rate)
-    timing = {"start": start, "shift": shift}
-    return label_frames(file, segments, models, frame_n, **timing, gapless=format != "ctm", excerpt=excerpt)
+    gapless = format != "ctm" and not partial
+    return label_frames(file, segments, models, frame_n, start=start, shift=shift, gapless=gapless, excerpt=excerpt)
 
 
 def format_by_name(file: FilePath) -> LabelFormat | None:
@@ -76,7 +89,7 @@ def label_frames(
     firsts, ends = bounds.T
     overrun = int(ends.max()) - frame_n
     too_long = overrun > MAX_OVERRUN_FRAMES and not (excerpt or start > 0)
-    if too_long or (gapless and -overrun * shift > MAX_SHORTFALL_SECONDS + 1e-9):
+    if too_long or (gapless and _is_far(-overrun, shift)):
         raise JanusError(
             f"{file}: the labels end at {max(segment.end for segment in segments):g} s but the {frame_n} frames end at"
             f" {start + frame_n * shift:g} s; are they for this recording, and in this format's unit of time?"
@@ -102,6 +115,10 @@ def label_frames(
     if not len(frames):
         raise JanusError(f"{file}: no label lies in the frames, from {start:g} s to {start + frame_n * shift:g} s")
     return frames[indices >= 0], indices[indices >= 0]
+
+
+def _is_far(frames: int, shift: float) -> bool:
+    return frames * shift > MAX_SHORTFALL_SECONDS + 1e-9
 
 
 def _models_of(file: FilePath, segment: Interval, models: Mapping[str, int]) -> list[int]:

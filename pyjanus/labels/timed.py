@@ -1,6 +1,5 @@
 """Timed labels as corpora come with them: HTK and MLF, TIMIT, xlabel, CTM and TextGrid."""
 
-import codecs
 import functools
 import os
 import re
@@ -10,13 +9,12 @@ from typing import Any, NamedTuple
 
 from pyjanus.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.files import FilePath
-from pyjanus.files.compression import open_binary
 from pyjanus.files.lists import split_blanks
-from pyjanus.files.text import get_encoding, read_lines, read_text
+from pyjanus.files.text import get_encoding, read_lines
+from pyjanus.labels.textgrid import Tier, read_interval_tiers
 
 HTK_UNITS_PER_SECOND = 1e7
 MAX_SECONDS = 1e9
-_TIME_TOLERANCE = 0.011
 _COMMENTS = (";", "#")
 _MLF_HEADER = "#!MLF!#"
 _OCTAL_BYTES = re.compile(r"(?:\\[0-3][0-7]{2})+")
@@ -46,7 +44,7 @@ def read_segments(
 ) -> list[Interval]:
     """One utterance's segments, in order of time. `sampling_rate` (Hz) is that of TIMIT's sample numbers."""
     if format == "textgrid":
-        segments = _choose_tier(file, _remembered(_read_tiers, file), tier)
+        segments = _choose_tier(file, _remembered(read_interval_tiers, file), tier)
     elif format == "ctm":
         segments = _parse(file, _ctm_lines(file, key), _ctm_segment, "recording, channel, start, duration and label")
         segments.sort(key=lambda segment: segment[:2])
@@ -239,41 +237,15 @@ def _htk_lines(file: FilePath, key: str | None) -> Lines:
             yield number, line
 
 
-def _read_tiers(file: FilePath) -> list[dict[str, Any]]:
-    from praatio.utilities import errors, textgrid_io
-
-    with open_binary(file) as stream:
-        mark = stream.read(2)
-        is_utf16 = mark in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
-        text = (mark + stream.read()).decode("utf-16", "replace") if is_utf16 else read_text(file)
-    # praatio goes by position: it needs the third line blank and no other, and misreads indented labels.
-    lines = [f"{line}\n" for raw in text.expandtabs(1).splitlines() if (line := raw.strip())]
-    text = "".join([*lines[:2], "\n", *lines[2:]])
-    if "TextGrid" not in text[:200]:
-        raise JanusError(f"{file}: " + ("not a TextGrid in Praat's text format" if lines else "the file is empty"))
-    try:
-        tiers = textgrid_io.parseTextgridStr(text, includeEmptyIntervals=True)["tiers"]
-        tiers = [tier for tier in tiers if tier["class"] == "IntervalTier"]
-        for tier in tiers:
-            tier["entries"] = [Interval(float(start), float(end), label, 0) for start, end, label in tier["entries"]]
-    except (errors.PraatioException, ValueError, LookupError, AttributeError):
-        raise JanusError(f"{file}: the TextGrid is truncated or damaged") from None
-    return tiers
-
-
-def _choose_tier(file: FilePath, tiers: list[dict[str, Any]], name: str | None) -> list[Interval]:
+def _choose_tier(file: FilePath, tiers: list[Tier], name: str | None) -> list[Interval]:
     if name is None:
-        matches = tiers if len(tiers) == 1 else [tier for tier in tiers if tier["name"].lower() in ("phone", "phones")]
+        matches = tiers if len(tiers) == 1 else [tier for tier in tiers if tier.name.lower() in ("phone", "phones")]
     else:
-        matches = [tier for tier in tiers if tier["name"] == name]
+        matches = [tier for tier in tiers if tier.name == name]
     if len(matches) != 1:
-        names = ", ".join(quoted(tier["name"]) for tier in tiers) or "none"
+        names = ", ".join(quoted(tier.name) for tier in tiers) or "none"
         problem = (
             "name a tier with -tier" if name is None else f"{len(matches)} interval tiers are called {quoted(name)}"
         )
         raise JanusError(f"{file}: {problem}; its interval tiers are: {names}")
-    segments, end = matches[0]["entries"], matches[0]["xmax"]
-    # praatio stops without a word where a file is cut short.
-    if not segments or segments[-1].end < end - _TIME_TOLERANCE:
-        raise JanusError(f"{file}: the TextGrid is truncated: the intervals stop before the tier's end at {end:g} s")
-    return list(segments)
+    return [Interval(*interval, 0) for interval in matches[0].intervals]

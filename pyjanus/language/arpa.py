@@ -18,12 +18,18 @@ ROUNDING = 1e-3
 """How far above 0 a log probability may be."""
 
 _HEADING = re.compile(r"\n[ \t]*\\(data\\|end\\|\d{1,9}-grams:)[ \t]*(?=\n)")
+_IRSTLM = re.compile(r"\n[ \t]*([iq]ARPA)(?:[ \t]+\d+)*[ \t]*\n")
 _COUNT = re.compile(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,30})")
 
 
 def read_arpa(file: FilePath) -> NGrams:
     reader = _Reader(file)
     for number, heading, text in _pieces(file):
+        if not reader.started and (irstlm := _IRSTLM.search(text)):
+            raise JanusError(
+                f"{file}: this is IRSTLM's {irstlm[1]} format, whose numbers are not ARPA's probabilities;"
+                " convert it with compile-lm --text=yes"
+            )
         if heading == "data\\":
             # A preamble may quote the layout, so the last of these is the real one.
             reader = _Reader(file, started=True)

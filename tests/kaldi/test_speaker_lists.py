@@ -79,3 +79,21 @@ def test_bad_lines_are_named(read, text, message):
     Path("list").write_text(text)
     with pytest.raises(JanusError, match=f"^list:{message}"):
         read("list")
+
+
+def test_binary_num_utts_as_kaldi_writes_it(kaldi):
+    Path("vectors").write_text("a [ 1 2 ]\nb [ 3 4 ]\nc [ 5 6 ]\n")
+    Path("spk2utt").write_text("anna a b\nbob c\n")
+    kaldi("ivector-mean", "ark:spk2utt", "ark:vectors", "ark:means", "ark:counts")
+    assert b"\0B" in Path("counts").read_bytes()
+    assert read_num_utts("ark:counts") == {"anna": 2, "bob": 1}
+
+
+def test_binary_num_utts():
+    entry = b"anna \0B\4\7\1\0\0"
+    Path("counts").write_bytes(entry)
+    assert read_num_utts("counts") == {"anna": 263}
+    for data, message in {entry[:-1]: "truncated", entry * 2: "repeated", entry[:-4] + bytes(4): "positive"}.items():
+        Path("counts").write_bytes(data)
+        with pytest.raises(JanusError, match=f"counts: .*{message}"):
+            read_num_utts("counts")

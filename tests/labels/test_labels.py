@@ -227,3 +227,51 @@ def test_real_files(shared, name, format, count, second, end):
     models = {segment.label: index for index, segment in enumerate(found)}
     frames, _ = read_frame_labels(file, models, int(end * 100) - 1, start=0, shift=0.01, format=format)
     assert len(frames) == pytest.approx(100 * sum(each.end - each.start for each in found if each.label), abs=2.5)
+
+
+def long_textgrid(intervals, points, end=1):
+    """The long form, with a point tier in front of the phones."""
+    text = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\nxmin = 0\nxmax = 1\ntiers? <exists>\nsize = 2\n'
+    text += (
+        f'item []:\n item [1]:\n class = "TextTier"\n name = "tones"\n xmin = 0\n xmax = 1\n points: size = 1\n{points}'
+    )
+    text += f' item [2]:\n class = "IntervalTier"\n name = "phones"\n xmin = 0\n xmax = {end}\n'
+    text += f" intervals: size = {len(intervals)}\n"
+    for number, (first, last, label) in enumerate(intervals, 1):
+        text += f' intervals [{number}]:\n xmin = {first}\n xmax = {last}\n text = "{label}"\n'
+    return text
+
+
+@pytest.mark.parametrize("point", ['number = 0.7\n mark = "H*"', 'time=7e-1 ! "not" 2\n text="item [2]:"'])
+@pytest.mark.parametrize("label", ["A", 'say ""A"" ! 1', "two\nlines", "intervals [9]: xmin = 3"])
+def test_a_textgrid_is_its_numbers_and_strings(point, label):
+    text = long_textgrid([(0, "6.25e-05", "SIL"), ("6.25E-05", 1, label)], f" points [1]:\n {point}\n")
+    Path("u").write_text(text)
+    found = [interval[:3] for interval in segments.read_segments("u", "textgrid")]
+    assert found == [(0, 6.25e-5, "SIL"), (6.25e-5, 1, label.replace('""', '"'))]
+
+
+def test_the_rest_of_a_tier_is_unlabelled_but_a_cut_file_is_refused():
+    text = long_textgrid([(0, 0.01, "SIL"), (0.01, 0.02, "A")], '0.5 "H"\n')
+    assert read(text, 100, format="textgrid") == [(0, "SIL-m"), (1, "A-m")]
+    for length in range(60, len(text) - 1):
+        with pytest.raises(JanusError, match="truncated|damaged"):
+            read(text[:length], 100, f"labels{length}", format="textgrid")
+    with pytest.raises(JanusError, match="labels:\\d+: .* sizes say that it ends"):
+        read(text.replace("intervals: size = 2", "intervals: size = 1"), 100, format="textgrid")
+
+
+@pytest.mark.parametrize("count", [15, 40, 300])
+def test_frame_labels_for_twice_the_shift_are_refused(count):
+    text = "".join(f"{frame} A-b\n" for frame in range(count))
+    assert len(read(text, count + 3)) == count
+    with pytest.raises(JanusError, match=f"stop at frame {count - 1} but there are {2 * count} frames, one every 5 ms"):
+        read(text, 2 * count, shift=0.005)
+    assert len(read(text, 2 * count, shift=0.005, partial=True)) == count
+
+
+def test_frame_labels_may_fall_as_far_short_as_timed_ones():
+    assert read("999 A-b\n", 1050) == [(999, "A-b")]
+    with pytest.raises(JanusError, match="-partial 1"):
+        read("999 A-b\n", 1051)
+    assert read(written("htk", SPANS), 500, format="htk", partial=True) == FRAMES

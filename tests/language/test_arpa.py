@@ -130,3 +130,13 @@ def test_real_files_score_as_their_lines_say(shared, file, sentence, expected):
 def test_real_trigrams_load(shared):
     assert read_arpa(shared / "formats/arpa/100.lm.gz").counts == [400, 1082, 1307]
     assert read_arpa(shared / "formats/arpa/turtle.lm").counts == [91, 212, 177]
+
+
+@pytest.mark.parametrize("mark", ["iARPA", "qARPA 1 256"])
+def test_irstlm_s_own_formats_are_refused_by_name(mark):
+    body = "\n\\data\\\nngram 1=3\n\n\\1-grams:\n-1 <s>\n-1 </s>\n-1 iARPA\n\n\\end\\\n"
+    Path("lm").write_text(f"converted from {mark}\n{body}")
+    assert "iARPA" in read_arpa("lm").words
+    Path("lm").write_text(f"{mark}\n{body}")
+    with pytest.raises(JanusError, match=f"lm: this is IRSTLM's {mark[:5]} format.*compile-lm"):
+        read_arpa("lm")
