@@ -88,6 +88,8 @@ class Feature(JanusObject):
     """It belongs to one utterance, and goes at the next eval."""
     excerpt = False
     """It is only part of its recording, so the recording's labels may go on past its end."""
+    is_spectrum = False
+    """Its coefficients are powers at frequencies from 0 to half the sampling rate."""
     doubt = ""
     """Why it must not be trained on or scored, if there is a reason."""
 
@@ -119,8 +121,8 @@ class Feature(JanusObject):
     @property
     @option
     def shift(self) -> float:
-        """ms from one frame to the next"""
-        return self._shift or self.defaults.frame_shift
+        """ms from one frame to the next; 0 for samples"""
+        return self._shift if self.is_audio else self._frame_shift
 
     @shift.setter
     def shift(self, value: float) -> None:
@@ -153,6 +155,14 @@ class Feature(JanusObject):
         return len(self) if self.is_audio else 0
 
     @property
+    def unlisted(self) -> tuple[str, ...]:
+        return ("-start", "-frameN", "-coeffN") if self.is_audio else ("-start", "-sampleN")
+
+    @property
+    def _frame_shift(self) -> float:
+        return self._shift or self.defaults.frame_shift
+
+    @property
     def is_audio(self) -> bool:
         return self.data.array.ndim == 1
 
@@ -179,11 +189,11 @@ class Feature(JanusObject):
 
     def steps(self, time: Time) -> int:
         """A time as a number of this feature's frames, or of its samples."""
-        return count_steps(time, self.sampling_rate, self.shift, self.is_audio)
+        return count_steps(time, self.sampling_rate, self._frame_shift, self.is_audio)
 
     def span(self, first: Time, last: Time) -> slice:
         try:
-            return select_span(first, last, len(self), self.sampling_rate, self.shift, self.is_audio)
+            return select_span(first, last, len(self), self.sampling_rate, self._frame_shift, self.is_audio)
         except JanusError as error:
             raise JanusError(f"feature {self.name}: {error}") from None
 
@@ -197,7 +207,7 @@ class Feature(JanusObject):
             array = self._as_values(array)
         if (array is own or array.base is not None or own.base is not None) and np.may_share_memory(array, own):
             array = array.copy()
-        shift = shift or (self.shift if array.ndim == 2 else self._shift)
+        shift = shift or (self._frame_shift if array.ndim == 2 else self._shift)
         start = self._start + skipped * self.period / 1000 if skipped else self._start
         rates = (*self.audio_rates, rate) if rate and self.audio_rates else self.audio_rates
         derived = Feature(array, self.defaults, rate or self.sampling_rate, shift, start, rates)
@@ -216,7 +226,7 @@ class Feature(JanusObject):
         """A copy that belongs to another set."""
         copy = Feature(self.data.array.copy(), defaults, self._rate, self._shift, self._start, self.audio_rates)
         copy.data.count, copy.transient, copy.doubt = self.data.count, self.transient, self.doubt
-        copy.excerpt = self.excerpt
+        copy.excerpt, copy.is_spectrum = self.excerpt, self.is_spectrum
         return copy
 
     def puts(self) -> Any:

@@ -6,13 +6,14 @@ from typing import Any, ClassVar, Literal, TypeVar
 import numpy as np
 
 from pyjanus.audio.files import ByteMode, read_audio, write_audio
-from pyjanus.audio.samples import remove_offset
+from pyjanus.audio.samples import remove_offset, to_samples
 from pyjanus.errors import JanusError
 from pyjanus.features import filterbank as filtering
-from pyjanus.features import normalisation, resampling, transforms, windows
+from pyjanus.features import normalisation, resampling, signals, transforms, windows
+from pyjanus.features import plp as perceptual
 from pyjanus.features.evaluation import EvaluatedSet
-from pyjanus.features.feature import Feature, Frames, Time, check_rate, select_span
-from pyjanus.features.files import read_frames, write_frames
+from pyjanus.features.feature import Feature, Frames, Time, check_rate, count_steps, select_span
+from pyjanus.features.files import read_features, write_features, write_frames
 from pyjanus.features.method import feature_method
 from pyjanus.files import FilePath
 from pyjanus.files.lists import split_list
@@ -28,7 +29,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class FeatureSet(EvaluatedSet):
     """Computes the features of one utterance at a time, by running a description."""
 
-    not_built = "tone noise melscale auditory postaud plp write flip filter normalize thresh concat add".split()  # noqa: SIM905
     user_methods: ClassVar[dict[str, Callable[..., Any]]] = {}
     """The functions that `method` has added."""
 
@@ -42,6 +42,14 @@ class FeatureSet(EvaluatedSet):
     downsample = feature_method(resampling.downsample)
     filterbank = feature_method(filtering.filterbank)
     vtln = feature_method(filtering.vtln, "VTLN")
+    melscale = feature_method(filtering.melscale)
+    auditory = feature_method(perceptual.auditory)
+    postaud = feature_method(perceptual.postaud)
+    plp = feature_method(perceptual.plp)
+    normalize = feature_method(transforms.normalize)
+    thresh = feature_method(transforms.thresh)
+    flip = feature_method(transforms.flip)
+    filter = feature_method(transforms.filter_)
     lin = feature_method(transforms.lin)
     log = feature_method(transforms.log)
     alog = feature_method(transforms.alog)
@@ -81,8 +89,9 @@ class FeatureSet(EvaluatedSet):
         sr: float = 0.0,
         offset: Literal["mean"] | int = 0,
     ) -> None:
-        """Read one channel of a WAV, FLAC or SPHERE file, or of samples without a header.
+        """Read one channel of an audio file, or of samples without a header.
 
+        file: WAV, FLAC, SPHERE, MP3, Ogg and others, whatever the name; FILE:OFFSET is a WAV in a Kaldi archive
         hm: auto reads the header; a number is the header's size in bytes
         bm: 01 is low byte first, 10 high byte first, lin signed 8-bit; auto takes the header's, or the smoother order
         ch_n: number of channels in a file without a header
@@ -142,28 +151,40 @@ class FeatureSet(EvaluatedSet):
         sr: float = 0.0,
         bm: Literal[1, 2, 4] | None = None,
     ) -> None:
-        """Read frames from an FMAT, VECS or npy file, or from one without a header.
+        """Read frames from a file that `write` made, from an FMAT, VECS or npy file, or from one without a header.
 
-        more: with several features, the file comes last and each feature takes its share of every frame
+        feature: picks one by name from a file that `write` made; a name that is not there gets all, joined
+        file: FILE:OFFSET is a matrix in a Kaldi archive; [FIRST:LAST] or [FIRST:LAST,FIRST:LAST] may follow
+        more: with several features, the file comes last; they are picked by name, or take their share of a frame by -c
         from_: the first frame, or a time
         to: the last frame, a time, or end
         c: each feature's number of coefficients
-        sh: ms between frames; by default the set's
-        sr: sampling rate in kHz; by default the set's
+        sh: ms between frames; by default the header's, or else the set's
+        sr: sampling rate in kHz; by default the header's, or else the set's
         bm: 4 is big-endian floats, 1 is a byte for each value from 0 to 1, 2 is scaled vectors (VECS)
         """
-        words = [feature, file, *more]
-        names, file = words[:-1], words[-1]
-        widths = [c] if isinstance(c, int) else list(c)
-        if min(widths, default=1) < 1 or (len(widths) or 1) != len(names):
-            raise JanusError("-c needs a number of coefficients, above 0, for each feature")
-        self.note_file(file)
-        whole = Feature(read_frames(file, sum(widths), bm), self)
-        whole.name, whole.shift, whole.sampling_rate = feature, sh or self.frame_shift, sr or self.sampling_rate
-        span = whole.span(from_, to)
-        whole.excerpt = span.stop - span.start < len(whole)
-        for name, part in zip(names, np.hsplit(whole.frames[span], np.cumsum(widths[:-1], dtype=int)), strict=True):
-            self[str(name)] = whole.derive(part, skipped=span.start)
+        *names, path = map(str, (feature, file, *more))
+        self.note_file(path)
+        stored = read_features(path, names, [c] if isinstance(c, int) else c, bm)
+        for name, part in zip(names, stored.parts, strict=True):
+            whole = Feature(part, self, start=stored.start)
+            whole.name, whole.shift = name, sh or stored.shift or self.frame_shift
+            whole.sampling_rate = sr or stored.rate or self.sampling_rate
+            span = whole.span(from_, to)
+            whole.excerpt = stored.excerpt or span.stop - span.start < len(whole)
+            self[name] = whole.derive(part[span], skipped=span.start)
+
+    @command
+    def write(self, feature: str, file: FilePath, *more: FilePath, from_: Time = 0, to: Time = "end") -> None:
+        """Save features of one length in a file, with their names and timing, for `read`.
+
+        more: with several features, the file comes last
+        from_: the first frame, or a time
+        to: the last frame, a time, or end
+        """
+        *names, path = map(str, (feature, file, *more))
+        sources = self._of_one_length(names)
+        write_features(path, sources, sources[0].span(from_, to))
 
     @command
     def export(
@@ -185,15 +206,25 @@ class FeatureSet(EvaluatedSet):
     @command
     def merge(self, dst: str, src: str | Sequence[str], *more: str) -> None:
         """Join the coefficients of features, frame by frame. They are given as separate words, or as one list."""
-        names = src if not isinstance(src, str) else [src] if src in self else split_list(src) or [src]
-        first, *others = self._in_step([*names, *more])
-        for other in others:
-            if len(other.frames) != len(first.frames):
-                raise JanusError(
-                    f"feature {first.name} has {len(first)} frames but {other.name} has {len(other)}; cut the longer"
-                )
+        first, *others = self._of_one_length(self._listed(src, more))
         joined = np.concatenate([source.frames for source in (first, *others)], axis=1)
         self[dst] = first.derive(joined).also_from(others)
+
+    @command
+    def concat(self, dst: str, src: str | Sequence[str], *more: str) -> None:
+        """Join features in time. They are given as separate words, or as one list."""
+        first, *others = sources = self._in_step(self._listed(src, more))
+        self[dst] = first.derive(transforms.concatenate([source.data.array for source in sources])).also_from(others)
+
+    @command
+    def add(self, dst: str, a: float, first: str, b: float, second: str, *, mode: Literal[-1, 0, 1] = 0) -> None:
+        """Compute a first + b second, value by value. A feature with a single coefficient is added to whole frames.
+
+        mode: 0 needs equal lengths; -1 takes the shorter; 1 takes the longer and fills with zeros
+        """
+        left, right = self._in_step([first, second])
+        total = transforms.combine(lambda x, y: a * x + b * y, left.data.array, right.data.array, mode)
+        self[dst] = left.derive(total).also_from([right])
 
     @command
     def mul(
@@ -202,11 +233,68 @@ class FeatureSet(EvaluatedSet):
         """Multiply two features, value by value. One with a single coefficient scales whole frames.
 
         a: a further factor
-        div: 1 divides first by second; division by 0 gives 0
+        div: 1 divides first by second; division by 0 gives 0, or for samples 32767 with the sign of first
         mode: 0 needs equal lengths; -1 takes the shorter; 1 takes the longer and fills with zeros
         """
         left, right = self._in_step([first, second])
         self[dst] = left.derive(transforms.product(left.data.array, right.data.array, a, div, mode)).also_from([right])
+
+    @command
+    def xtalk(
+        self,
+        dst: str,
+        wanted: str,
+        other: str,
+        *,
+        L: int = 100,
+        shift: int = 0,
+        u: float = 0.1,
+        adap: str = "",
+        thr1: float = 2.0,
+        thr2: float = 1.0,
+        alpha: float = 0.02,
+    ) -> None:
+        """Remove crosstalk: subtract an adaptively filtered copy of another channel's samples.
+
+        L: number of taps
+        shift: the first tap's delay in samples; a negative one looks ahead
+        u: the step of normalised least mean squares, between 0 and 2
+        adap: samples that are not 0 where the filter is to adapt; by default the two channels' powers decide
+        thr1: adapting starts when the other channel's power exceeds this many times the wanted one's
+        thr2: it stops when that ratio falls below this
+        alpha: a new sample's weight in the smoothed powers
+        """
+        from pyjanus.features import crosstalk
+
+        if not (1 <= L <= 100_000 and abs(shift) < 2**31 and 0 < u < 2 and 0 <= thr2 <= thr1 and 0 < alpha <= 1):
+            raise JanusError("expected -L from 1 to 100,000, -u between 0 and 2, -alpha up to 1, and -thr2 up to -thr1")
+        first, *others = self._of_one_length([wanted, other, adap] if adap else [wanted, other])
+        channels = first.samples, others[0].samples
+        adapt = others[1].samples != 0 if adap else crosstalk.other_dominates(*channels, thr1, thr2, alpha)
+        self[dst] = first.derive(to_samples(crosstalk.cancel(*channels, adapt, L, shift, u))).also_from(others)
+
+    @command
+    def tone(self, dst: str, hertz: float, length: Time, *, amplitude: float = 1000.0) -> None:
+        """Make a sine wave at the set's sampling rate.
+
+        length: a number of samples, or a time such as 1.5s
+        """
+        count = count_steps(length, self.sampling_rate, self.frame_shift, True)
+        samples = signals.tone(hertz, count, amplitude, 1000 * self.sampling_rate)
+        self[dst] = Feature(samples, self, self.sampling_rate)
+
+    @command
+    def noise(
+        self, dst: str, length: Time, *, type: Literal["uniform", "normal"] = "uniform", dev: float = 1.0, seed: int = 0
+    ) -> None:
+        """Make white noise at the set's sampling rate.
+
+        length: a number of samples, or a time such as 1.5s
+        dev: its standard deviation
+        seed: the same seed gives the same noise
+        """
+        count = count_steps(length, self.sampling_rate, self.frame_shift, True)
+        self[dst] = Feature(signals.noise(count, type, dev, seed), self, self.sampling_rate)
 
     @command
     def normframe(self, dst: str, src: str, *, L: Literal[1, 2] = 2, n: str = "", add: bool = False) -> None:
@@ -256,7 +344,7 @@ class FeatureSet(EvaluatedSet):
 
     @command("show", "display")
     def show(self, feature: str, *, file: FilePath | None = None) -> None:
-        """Draw a feature in a window.
+        """Draw a feature in a window. A power spectrum is drawn in dB over Hz.
 
         file: draw into this picture instead, such as mel.png
         """
@@ -265,7 +353,21 @@ class FeatureSet(EvaluatedSet):
     def track(self, name: str) -> Track:
         """A feature as the plots take it."""
         feature, title = self[name], f"{name} of {self.utterance}" if self.utterance else name
-        return Track(title, np.asarray(feature), feature.start, feature.period / 1000)
+        top = 500 * feature.sampling_rate if feature.is_spectrum else 0.0
+        return Track(title, np.asarray(feature), feature.start, feature.period / 1000, top)
+
+    def _listed(self, src: str | Sequence[str], more: Sequence[str]) -> list[str]:
+        return [*(src if not isinstance(src, str) else [src] if src in self else split_list(src) or [src]), *more]
+
+    def _of_one_length(self, names: Sequence[str]) -> list[Feature]:
+        first, *others = self._in_step(names)
+        for other in others:
+            if first.is_audio == other.is_audio and len(other) != len(first):
+                noun = "samples" if first.is_audio else "frames"
+                raise JanusError(
+                    f"feature {first.name} has {len(first)} {noun} but {other.name} has {len(other)}; cut the longer"
+                )
+        return [first, *others]
 
     def _in_step(self, names: Sequence[str]) -> list[Feature]:
         """Features that are to be combined position by position."""

@@ -79,7 +79,17 @@ def filterbank(source: Feature, filters: MatrixLike) -> Frames:
     return spectra @ weights.T
 
 
-def vtln(spectra: Frames, ratio: float, *, mod: Literal["lin"] = "lin", edge: float = 0.8) -> Frames:
+def melscale(source: Feature, *, coeff_n: int = 16) -> Frames:
+    """Sum power spectra in the mel bands of adc2mel, and take no logarithm.
+
+    coeff_n: number of bands
+    """
+    filters = FBMatrix()
+    filters.mel(N=coeff_n, p=source.frames.shape[1], rate=1000 * source.sampling_rate)
+    return filterbank(source, filters)
+
+
+def vtln(source: Feature, ratio: float, *, mod: Literal["lin"] = "lin", edge: float = 0.8) -> Feature:
     """Warp the frequency axis of power spectra: what was at frequency f moves to ratio * f.
 
     ratio: 1 changes nothing; useful values lie between 0.8 and 1.2
@@ -88,12 +98,15 @@ def vtln(spectra: Frames, ratio: float, *, mod: Literal["lin"] = "lin", edge: fl
     """
     if mod != "lin" or not (0.5 <= ratio <= 2 and 0 < edge <= 1):
         raise JanusError(f"expected a ratio from 0.5 to 2 and an -edge above 0 and up to 1, not {ratio:g} and {edge:g}")
+    spectra = source.frames
     if spectra.shape[1] < 2:
         raise JanusError(f"a spectrum has at least 2 points, not {spectra.shape[1]}")
     warped = np.empty_like(spectra)
     for sources, targets, weights in _warp_bands(spectra.shape[1], ratio, edge):
         np.matmul(spectra[:, sources], weights, out=warped[:, targets])
-    return warped
+    result = source.derive(warped)
+    result.is_spectrum = source.is_spectrum
+    return result
 
 
 @functools.lru_cache(maxsize=128)

@@ -11,6 +11,7 @@ from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.fingerprint import FrontEndPrint, digest
 from pyjanus.files import FilePath
+from pyjanus.files.locations import locate
 from pyjanus.files.stored import StoredFormat
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
@@ -150,7 +151,7 @@ class FeatureStore(JanusObject):
 def _stamp(file: str) -> list[int] | None:
     """None for a file that is gone: stored features outlive their audio."""
     try:
-        status = os.stat(file)
+        status = os.stat(locate(file).file)
     except OSError:
         return None
     return [status.st_size, status.st_mtime_ns]

@@ -1,6 +1,6 @@
 """From frames to frames: arithmetic, selection and context."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from pyjanus.audio.samples import to_samples
 from pyjanus.errors import JanusError
 from pyjanus.features.feature import Feature, Frames, Time, Values, check_size, overlapping_rows
-from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
+from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array, shape_text
 from pyjanus.matrices.blocks import BLOCK_VALUES, blocks
 
 
@@ -46,21 +46,73 @@ def power(values: Values, m: float, a: float) -> Values:
     return each_value(lambda x: m * x**a, values)
 
 
+def normalize(values: Values, *, min: float | None = None, max: float | None = None) -> Values:
+    """Scale each coefficient, or the samples, to span a range. What is constant goes to the middle of it.
+
+    min: by default 0, or -32767 for samples
+    max: by default 1, or 32767 for samples
+    """
+    usual = (0, 1) if values.ndim == 2 else (-32767, 32767)
+    low, high = usual[0] if min is None else min, usual[1] if max is None else max
+    if not low < high:
+        raise JanusError(f"-min {low:g} must be below -max {high:g}")
+    if not values.size:
+        return values
+    least = values.min(axis=0).astype(np.float32)
+    spread = values.max(axis=0) - least
+    return each_value(
+        lambda x: np.where(spread == 0, (low + high) / 2, low + (x - least) / spread * (high - low)), values
+    )
+
+
+def thresh(values: Values, value: float, threshold: float, mode: Literal["upper", "lower", "both"]) -> Values:
+    """Replace what lies beyond a threshold by a value.
+
+    mode: upper is above it and lower is below it; both also replaces what is below -threshold by -value
+    """
+    if mode == "both":
+        return each_value(lambda x: np.where(np.abs(x) > threshold, value * np.sign(x), x), values)
+    beyond = np.greater if mode == "upper" else np.less
+    return each_value(lambda x: np.where(beyond(x, threshold), value, x), values)
+
+
 def product(first: Values, second: Values, factor: float, divide: bool, mode: Literal[-1, 0, 1]) -> Values:
-    """Value by value. Division by 0 gives 0, and so does the part that only the longer has."""
+    """Division by 0 gives 0 for frames, and for samples the largest one of the dividend's sign."""
+    largest = 32767 if first.ndim == 1 else 0
+
+    def quotient(x: Frames, y: Frames) -> Frames:
+        return np.where(y == 0, largest * np.sign(factor * x), factor * x / y)
+
+    return combine(quotient if divide else lambda x, y: factor * x * y, first, second, mode)
+
+
+def combine(
+    function: Callable[[Frames, Frames], Frames], first: Values, second: Values, mode: Literal[-1, 0, 1]
+) -> Values:
+    """Value by value. With `mode` -1 the longer is cut, and with 1 the shorter goes on with zeros."""
     widths = {first.shape[1:], second.shape[1:]} - {(1,)}
     if first.ndim != second.ndim or len(widths) > 1:
         raise JanusError(f"the features do not fit: {shape_text(first.shape)} and {shape_text(second.shape)}")
     if not mode and len(first) != len(second):
         raise JanusError(f"the lengths differ, {len(first)} and {len(second)}; -mode -1 takes the shorter")
-    shorter, longer = sorted((len(first), len(second)))
-    result = np.zeros((longer if mode == 1 else shorter, *(widths.pop() if widths else (1,))), first.dtype)
-
-    def combine(x: Frames, y: Frames) -> Frames:
-        return np.where(y == 0, 0, factor * x / y) if divide else factor * x * y
-
-    _fill(result[:shorter], combine, first, second)
+    length = (max if mode == 1 else min)(len(first), len(second))
+    result = np.empty((length, *(widths.pop() if widths else (1,))), first.dtype)
+    padded = [
+        np.concatenate([part, np.zeros_like(part, shape=(length - len(part), *part.shape[1:]))])
+        if len(part) < length
+        else part
+        for part in (first, second)
+    ]
+    _fill(result, function, *padded)
     return result
+
+
+def concatenate(parts: Sequence[Values]) -> Values:
+    for part in parts:
+        if part.shape[1:] != parts[0].shape[1:]:
+            raise JanusError(f"the features do not fit: {shape_text(parts[0].shape)} and {shape_text(part.shape)}")
+    check_size((sum(map(len, parts)), *parts[0].shape[1:]))
+    return np.concatenate(parts)
 
 
 def matmul(frames: Frames, matrix: MatrixLike, *, cut: int = 0) -> Frames:
@@ -93,6 +145,7 @@ def cut(source: Feature, from_: Time, to: Time) -> Feature:
     span = source.span(from_, to)
     part = source.derive(source.data.array[span], skipped=span.start)
     part.excerpt = source.excerpt or len(part) < len(source)
+    part.is_spectrum = source.is_spectrum
     return part
 
 
@@ -110,6 +163,27 @@ def delta(source: Feature, *, delta: Time = 1) -> Values:
     else:
         for target, origin in _delay_parts(len(values), steps):
             result[target] -= values[origin]
+    return result
+
+
+def flip(values: Values) -> Values:
+    """Reverse the order of the frames or samples."""
+    return values[::-1]
+
+
+def filter_(values: Values, response: VectorLike) -> Values:
+    """Convolve in time. The first and the last frame repeat beyond the ends.
+
+    response: {d c0 c1 ...} gives c0 x(i - d) + c1 x(i - d - 1) + ...
+    """
+    numbers = as_array(response, 1, np.float64)
+    if len(numbers) < 2 or not numbers[0].is_integer() or abs(numbers[0]) > 1e12:
+        raise JanusError("a filter is a whole offset and then its coefficients, such as {-1 0.25 0.5 0.25}")
+    offset, weights, result = int(numbers[0]), numbers[1:], np.empty_like(values)
+    for block in blocks(len(values), values[:1].size):
+        rows = values.take(np.arange(block.start - len(weights) + 1, block.stop) - offset, axis=0, mode="clip")
+        sums = np.lib.stride_tricks.sliding_window_view(rows.astype(np.float64), len(weights), axis=0) @ weights[::-1]
+        result[block] = sums if result.ndim == 2 else to_samples(sums)
     return result
 
 

@@ -48,7 +48,9 @@ def spectrum(source: Feature, window: Time, *, shift: Time | None = None) -> Fea
     shift: time between frames; by default the set's -frameShift
     """
     size, hop = _window(source, window, shift)
-    return _framed(source, power_spectra(source.samples, size, hop), hop)
+    spectra = _framed(source, power_spectra(source.samples, size, hop), hop)
+    spectra.is_spectrum = True
+    return spectra
 
 
 def adc2mel(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:

@@ -31,6 +31,11 @@ class JanusObject:
     made_by: ClassVar[str] = ""
     """For a type that Tcl can configure but not create: the type whose sub-object it is."""
 
+    @property
+    def unlisted(self) -> tuple[str, ...]:
+        """Flags that `configure` gives only by name: scripts take Janus's from its list by position."""
+        return ()
+
     @command
     def puts(self) -> Any:
         """Return the contents as text."""

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 MAX_COLUMNS = 4000
 """More than a picture has pixels. Longer features are pooled first."""
+DECIBEL_RANGE = 80
+"""How far below its peak a spectrum is still drawn."""
 _SHADES = ("#dbe7f3", "#f6e3cd")
 
 
@@ -29,6 +31,8 @@ class Track(NamedTuple):
     start: float
     step: float
     """Seconds from one row to the next."""
+    top_hertz: float = 0.0
+    """For power spectra, the frequency of the last coefficient; the first is at 0."""
 
     def seconds(self, position: float) -> float:
         return self.start + position * self.step
@@ -73,11 +77,14 @@ def _draw_feature(axes: "Axes", track: Track) -> None:
         axes.set_ylabel("sample" if values.ndim == 1 else "value")
     else:
         pooled = np.add.reduceat(values, firsts) / np.diff(firsts, append=len(values))[:, None]
-        extent = (start, end, -0.5, values.shape[1] - 0.5)
+        spacing = track.top_hertz / (values.shape[1] - 1) or 1
+        if track.top_hertz:
+            pooled = 10 * np.log10(pooled.clip(pooled.max() * 10 ** (-DECIBEL_RANGE / 10) or 1))
+        extent = (start, end, -0.5 * spacing, (values.shape[1] - 0.5) * spacing)
         image = axes.imshow(pooled.T, origin="lower", aspect="auto", interpolation="nearest", extent=extent)
-        axes.figure.colorbar(image, ax=axes, pad=0.01)
+        axes.figure.colorbar(image, ax=axes, pad=0.01, label="dB" if track.top_hertz else "")
         axes.locator_params("y", integer=True)
-        axes.set_ylabel("coefficient")
+        axes.set_ylabel("frequency (Hz)" if track.top_hertz else "coefficient")
     axes.set(xlim=(start, end), xlabel="time (s)")
 
 

@@ -170,7 +170,6 @@ def test_a_function_becomes_a_method_in_both_languages(janus):
     ("script", "message"),
     [
         ("fs setDesc {$fes SVector A 9; $fes peak P A 16ms}; fs eval {{utt u7}}", r"window of 256 \(utterance u7\)"),
-        ("fs plp A B", "not built"),
         ("FeatureSet other; other eval {}", "has no description"),
         ("fs setDesc {$fes eval {}}; fs eval {{utt a}}", "cannot call eval"),
         ("fs configure -samplingRate 16000", "at most"),

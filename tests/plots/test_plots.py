@@ -107,3 +107,14 @@ def test_without_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     with pytest.raises(JanusError, match=r"pip install '\.\[plot\]'"), canvas.figure("f.png"):
         pass
+
+
+def test_a_spectrum_is_drawn_in_db_over_hz(janus, drawn):
+    janus.eval("FeatureSet fs; fs tone A 2000 0.2s; fs spectrum S A 16ms; fs cut S S 0 9; fs show S -file s.png")
+    axes, bar = drawn[0].axes
+    decibels, (_, _, bottom, top) = axes.images[0].get_array(), axes.images[0].get_extent()
+    assert (axes.get_ylabel(), bar.get_ylabel()) == ("frequency (Hz)", "dB")
+    assert bottom + (decibels[:, 0].argmax() + 0.5) * (top - bottom) / len(decibels) == pytest.approx(2000)
+    assert decibels.max() == pytest.approx(20 * np.log10(1000 * np.hamming(256).sum() / 2), abs=0.01)
+    janus.eval("fs log L S 1 1; fs show L -file l.png")
+    assert drawn[1].axes[0].get_ylabel() == "coefficient"
