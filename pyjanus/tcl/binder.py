@@ -87,7 +87,8 @@ class Binding:
 
     def configure(self, target: Any, words: Sequence[str], registry: "Registry") -> Any:
         if not words:
-            listed = [each.parameter for flag, each in self.settings.items() if flag not in target.unlisted]
+            unlisted = getattr(target, "unlisted", ())
+            listed = [each.parameter for flag, each in self.settings.items() if flag not in unlisted]
             return [(each.name, getattr(target, each.python_name)) for each in listed]
         if len(words) == 1:
             return getattr(target, self.setting(words[0]).parameter.python_name)
