@@ -188,6 +188,8 @@ class Registry:
         binding = BINDINGS[type(target)]
         if not words:
             return self.parse_and_call(path, target, ("puts",)) if isinstance(target, JanusObject) else target
+        if words == (":",):
+            return find_route(target, ":").target.puts()
         if words[-1] == "-help" and len(words) <= 2:
             from pyjanus.tcl.help import describe
 

@@ -49,6 +49,8 @@ class TypeCommands(Mapping[str, type]):
 
     def _run(self, name: str, words: tuple[str, ...]) -> Any:
         binding = BINDINGS[self[name]]
+        if not words:
+            return binding.method_names()
         if words[-1:] == ("-help",) and len(words) <= 2:
             from pyjanus.tcl.help import describe
 
@@ -57,8 +59,6 @@ class TypeCommands(Mapping[str, type]):
             return self._configure(binding, words[1:])
         if made_by := getattr(binding.cls, "made_by", ""):
             raise JanusError(f"a {name} is made as a sub-object of a {made_by}")
-        if not words:
-            raise JanusError(f"wrong arguments: expected name {binding.constructor().usage()}".rstrip())
         self._registry.check_name(words[0])
         arguments, keywords = binding.constructor().parse(words[1:], self._registry, binding.not_built)
         created = binding.cls(*arguments, **keywords)

@@ -49,7 +49,6 @@ def test_unique_prefixes(tcl):
         ("b configure -size 3", "b configure: -size can be read but not set"),
         ("b configure -frameN 0", "b configure: -frameN must be at least 1, not 0"),
         ("b configure -rate 8 -mode", "b configure: -mode needs a value"),
-        ("Box", "Box: wrong arguments: expected name ?size? ?-inner Box?"),
         ("Box set", 'Box set: "set" is already a Tcl command; give the object another name'),
         ("Shlef x", 'invalid command name "Shlef" (did you mean Shelf?)'),
         ("PHMMSet x", 'invalid command name "PHMMSet": Janus\'s PHMMSet is not built in pyjanus'),
