@@ -61,6 +61,8 @@ COMMANDS = {
 PYTHON_ONLY = {
     "Interpreter": "tcl.interpreter",
     "JanusError": "errors",
+    "UtteranceError": "errors",
+    "Utterance": "acoustic.scoring",
     "JanusExit": "errors",
     "JanusObject": "objects.base",
     "Option": "objects.marks",

@@ -2,7 +2,8 @@
 
 import importlib
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from types import ModuleType
 
 MAX_CALLERS = 20
@@ -18,6 +19,8 @@ class JanusError(Exception):
     """The script's "file:line", when one is known."""
     callers: tuple[str, ...] = ()
     """The "file:line" of each call that led there, innermost first."""
+    of_utterance = False
+    """The fault lies in one utterance's data, so a pass over many may skip it."""
 
     def __str__(self) -> str:
         # KeyError, which a subclass inherits from, would put the message in quotes.
@@ -32,12 +35,37 @@ class OutOfRange(JanusError, IndexError):
     """An index is negative or past the end."""
 
 
+class UtteranceError(JanusError):
+    """One utterance cannot be used."""
+
+    of_utterance = True
+
+
+class MissingExtra(JanusError):
+    """The installation lacks a library."""
+
+
 class JanusExit(JanusError):
     """A script called `exit` with a status other than 0."""
 
     def __init__(self, message: str, status: int = 1) -> None:
         super().__init__(message)
         self.status = status
+
+
+@contextmanager
+def blaming_utterance() -> Iterator[None]:
+    """For a block that reads or checks one utterance's data: bad input in it is a fault of that utterance."""
+    try:
+        yield
+    except (JanusError, OSError) as error:
+        if not isinstance(error, MissingExtra) and getattr(error, "filename", "") is not None:
+            error.of_utterance = True  # type: ignore[union-attr]
+        raise
+
+
+def is_fault_of_utterance(error: BaseException) -> bool:
+    return getattr(error, "of_utterance", False)
 
 
 def did_you_mean(name: str, choices: Iterable[str]) -> str:
@@ -90,6 +118,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise JanusError(
+        raise MissingExtra(
             f"this needs {module.partition('.')[0]}; in the pyjanus checkout, run: pip install '.[{extra}]'"
         ) from error

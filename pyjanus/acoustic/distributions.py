@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,7 @@ from pyjanus.matrices.arrays import VectorLike, as_array
 from pyjanus.matrices.dtypes import Indices
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
-from pyjanus.objects.sets import NamedSet, Revision
+from pyjanus.objects.sets import NamedSet
 
 MAX_WEIGHTS = 500_000_000
 LARGEST_COST = 30.0
@@ -32,15 +33,20 @@ def _costs_of(weights: NDArray[Any]) -> NDArray[Any]:
     return -np.log(np.maximum(weights, np.exp(-LARGEST_COST)))
 
 
+@dataclass
+class _Kept:
+    codebook: Codebook
+    count: float = 0.0
+
+
 class Distrib(JanusObject):
     """The weights of one mixture."""
 
     parts = ["codebook", "accu"]
     not_built = ["+="]
 
-    def __init__(self, owner: "DistribSet", name: str, codebook: Codebook) -> None:
-        self.owner, self.name, self.codebook = owner, name, codebook
-        self._count = 0.0
+    def __init__(self, owner: "DistribSet", name: str, kept: _Kept) -> None:
+        self.owner, self.name, self.codebook, self._kept = owner, name, kept.codebook, kept
 
     @property
     def costs(self) -> NDArray[np.float32]:
@@ -66,13 +72,13 @@ class Distrib(JanusObject):
     @option
     def count(self) -> float:
         """frames in the last update"""
-        return self._count
+        return self._kept.count
 
     @count.setter
     def count(self, value: float) -> None:
         if not 0 <= value < 1e38:
             raise JanusError(f"-count must be finite and not negative, not {value}")
-        self._count = float(np.float32(value))  # as the file has it, so that a resumed run is the same
+        self._kept.count = float(np.float32(value))  # as the file has it, so that a resumed run is the same
 
     @property
     @option
@@ -122,7 +128,11 @@ class DistribSet(TrainableSet[Distrib]):
         super().__init__()
         self.codebook_set = codebook_set
         self.table.create("costs", np.float32)
-        self._mixtures: tuple[object, Mixtures] | None = None
+        self._mixtures: tuple[int, Mixtures] | None = None
+
+    def __getitem__(self, key: str | int) -> Distrib:
+        kept = cast(_Kept, super().__getitem__(key))
+        return Distrib(self, key if isinstance(key, str) else self.names[key], kept)
 
     @property
     def shapes(self) -> Indices:
@@ -131,10 +141,11 @@ class DistribSet(TrainableSet[Distrib]):
     @property
     def mixtures(self) -> Mixtures:
         """The set as flat arrays, for scoring and accumulating."""
-        if self._mixtures is None or self._mixtures[0] is not Revision.current:
+        edits = self.revision.count + self.codebook_set.revision.count
+        if self._mixtures is None or self._mixtures[0] != edits:
             positions = self.codebook_set.positions
             codebook_of = np.array([positions[each.codebook.name] for each in self._items.values()], np.int64)
-            self._mixtures = Revision.current, Mixtures(self.codebook_set, codebook_of, self.table, self.title)
+            self._mixtures = edits, Mixtures(self.codebook_set, codebook_of, self.table, self.title)
         return self._mixtures[1]
 
     @command
@@ -143,15 +154,16 @@ class DistribSet(TrainableSet[Distrib]):
         size = self.codebook_set[codebook].ref_n
         if self.table.count + size > MAX_WEIGHTS:
             raise JanusError(f"{name} would pass the limit of {MAX_WEIGHTS:,} weights in one set")
-        self._insert_with_rows(name, Distrib(self, name, self.codebook_set[codebook]), size)
+        self._insert_with_rows(name, _Kept(self.codebook_set[codebook]), size)
         self.table["costs"][-size:] = math.log(size)
 
     @command
     def score(self, distribution: int | str, frame: int) -> float:
         """Return the cost (negative log density) of one frame of the current utterance."""
         index = self.position(self[str(distribution) if str(distribution) in self else distribution].name)
-        check_index(frame, self.mixtures.frame_n(), "frame")
-        return float(self.mixtures.costs(np.array([index]), frame, frame + 1)[0, 0])
+        features = self.mixtures.current()
+        check_index(frame, len(features[self.mixtures.feature]), "frame")
+        return float(self.mixtures.costs(features, np.array([index]), frame, frame + 1)[0, 0])
 
     @command
     def save(self, file: FilePath) -> None:
@@ -181,7 +193,7 @@ class DistribSet(TrainableSet[Distrib]):
         weights /= np.repeat(self.table.sums(weights), sizes)
         enough = np.repeat((totals >= self.min_count) & (totals > 0), sizes)
         self.table["costs"][enough] = _costs_of(weights[enough])
-        for distribution, total in zip(self._items.values(), totals.tolist(), strict=True):
+        for distribution, total in zip(self._items.values(), totals.astype(np.float32).tolist(), strict=True):
             distribution.count = total
 
     @command

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.errors import JanusError, OutOfRange, check_index, log
+from pyjanus.errors import JanusError, OutOfRange, UtteranceError, check_index
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.objects.base import Indexed, JanusObject, View
-from pyjanus.objects.marks import command, option
+from pyjanus.objects.marks import Option, command, option
 
 MAX_ITEMS = 50_000_000
 MAX_INDEX = 2**31 - 1
@@ -135,7 +135,9 @@ class PathItems(JanusObject):
 
     parts = ["item_list"]
     _further: dict[int, list[int]] | None
-    _warned = False
+    any_utterance = Option(
+        False, "1 lets trainers use the path with the features of another utterance, such as a noisy copy"
+    )
 
     def __init__(self) -> None:
         self.start_frames(0, 0)
@@ -244,21 +246,25 @@ class PathItems(JanusObject):
 
     def frames_of(self, feature_set: FeatureSet, feature: str) -> NDArray[np.float32]:
         """The current utterance's feature, which must be the one that this path is about."""
+        frames = feature_set.frames(feature)
+        self.check_fits(feature_set.utterance, feature, len(frames))
+        return frames
+
+    def check_fits(self, utterance: str, feature: str, frame_n: int) -> None:
         if not self.frame_count:
             raise JanusError("the path is empty; align the utterance or load its labels first")
-        if self.load_failed and not (self.utterance and self.utterance == feature_set.utterance):
+        if self.load_failed and not (self.utterance and self.utterance == utterance):
             raise JanusError("the last labels could not be loaded, so the path is still that of an earlier utterance")
-        frames = feature_set.frames(feature)
-        if self.utterance != feature_set.utterance and self.utterance and not self._warned:
-            # No error, since a noisy copy is rightly trained along its original's labels.
-            self._warned = True
-            log.warning("the path is of %s, but the features are of %s", self.utterance, feature_set.utterance)
-        if self.last_frame >= len(frames) or (self.whole and len(frames) - self.frame_count > SPARE_FRAMES):
+        if self.utterance and utterance and self.utterance != utterance and not self.any_utterance:
             raise JanusError(
-                f"the path has {self.last_frame + 1} frames but feature {feature} has {len(frames)};"
+                f"the path was made for {self.utterance}, but the features are those of {utterance}; to train one"
+                f" recording along another's labels, first run: {self.name or 'PATH'} configure -anyUtterance 1"
+            )
+        if self.last_frame >= frame_n or (self.whole and frame_n - self.frame_count > SPARE_FRAMES):
+            raise UtteranceError(
+                f"the path has {self.last_frame + 1} frames but feature {feature} has {frame_n};"
                 ' was "fs eval" run for this utterance?'
             )
-        return frames
 
     def __len__(self) -> int:
         return self.frame_count
@@ -268,7 +274,7 @@ class PathItems(JanusObject):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._adopt(self.table.astype(ITEM), self._size)
+        self._adopt(self.table, self._size)
 
     def _adopt(self, table: Items, size: int) -> None:
         self.table, self._size = table, size

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from pyjanus.acoustic.codebooks import CodebookSet
 from pyjanus.acoustic.rows import Rows
+from pyjanus.acoustic.scoring import Features
 from pyjanus.errors import JanusError
 from pyjanus.matrices.dtypes import Indices
 
@@ -35,14 +36,17 @@ class Mixtures:
             raise JanusError(f"{self.title} is empty")
         return self.features[0]
 
-    def frame_n(self) -> int:
-        """The length of the current utterance."""
-        lengths = {name: len(self.codebook_set.feature_set.frames(name)) for name in self.features}
+    def current(self) -> Features:
+        """The features of the current utterance that the codebooks model."""
+        features = {name: self.codebook_set.feature_set.frames(name) for name in self.features or [self.feature]}
+        lengths = {name: len(frames) for name, frames in features.items()}
         if len(set(lengths.values())) > 1:
             raise JanusError(f"the features of {self.title} differ in their number of frames: {lengths}")
-        return lengths[self.feature]
+        return features
 
-    def costs(self, distributions: Indices, first: int, stop: int, nearest: bool = False) -> NDArray[np.float32]:
+    def costs(
+        self, features: Features, distributions: Indices, first: int, stop: int, nearest: bool = False
+    ) -> NDArray[np.float32]:
         """Negative log densities, (frames, distributions). With `nearest`, of the nearest Gaussian and its weight."""
         from pyjanus.acoustic import kernels
 
@@ -50,7 +54,7 @@ class Mixtures:
             raise JanusError(f"{self.codebook_set.title} is untrained; load weights, or make a flat start, first")
         table = self.codebook_set.table
         costs = np.empty((stop - first, len(distributions)), np.float32)
-        for frames, members in self.by_feature(distributions):
+        for frames, members in self.by_feature(features, distributions):
             chosen = distributions[members]
             centre = kernels.mean_frame(frames[first:stop])
             linear, bounds, slots = kernels.linearise(
@@ -76,7 +80,7 @@ class Mixtures:
         return costs
 
     def accumulate(
-        self, rows: NDArray[Any], distributions: Indices, gammas: NDArray[np.float64], nearest: bool
+        self, features: Features, rows: NDArray[Any], distributions: Indices, gammas: NDArray[np.float64], nearest: bool
     ) -> float:
         """Add weighted frames to whichever of the two sets has accumulators. Return their summed cost."""
         weight_counts, moments = _NO_COUNTS, _NO_MOMENTS
@@ -84,14 +88,15 @@ class Mixtures:
             weight_counts = self.weights["counts"]
         if self.codebook_set.has_accus:
             moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
-        return self._share_out(rows, distributions, gammas, nearest, weight_counts, moments)[0]
+        return self._share_out(features, rows, distributions, gammas, nearest, weight_counts, moments)[0]
 
-    def likeliest_gaussians(self, rows: NDArray[Any], distributions: Indices) -> Indices:
+    def likeliest_gaussians(self, features: Features, rows: NDArray[Any], distributions: Indices) -> Indices:
         """For each frame, the Gaussian of its distribution that most likely produced it."""
-        return self._share_out(rows, distributions, np.ones(len(rows)), False, _NO_COUNTS, _NO_MOMENTS)[1]
+        return self._share_out(features, rows, distributions, np.ones(len(rows)), False, _NO_COUNTS, _NO_MOMENTS)[1]
 
     def _share_out(
         self,
+        features: Features,
         rows: NDArray[Any],
         distributions: Indices,
         gammas: NDArray[np.float64],
@@ -103,7 +108,7 @@ class Mixtures:
 
         table, weights = self.codebook_set.table, self.weights
         total, likeliest = 0.0, np.empty(len(rows), np.int64)
-        for frames, members in list(self.by_feature(distributions)):
+        for frames, members in list(self.by_feature(features, distributions)):
             cost, likeliest[members] = kernels.accumulate(
                 frames,
                 *(rows[members], distributions[members], gammas[members]),
@@ -114,7 +119,9 @@ class Mixtures:
             total += cost
         return total, likeliest
 
-    def by_feature(self, distributions: Indices) -> Iterator[tuple[NDArray[np.float32], slice | Indices]]:
+    def by_feature(
+        self, features: Features, distributions: Indices
+    ) -> Iterator[tuple[NDArray[np.float32], slice | Indices]]:
         """Each feature's frames, and which of the distributions model it."""
         groups = self.codebook_set.groups
         for (feature, dim), codebooks in groups.items():
@@ -123,7 +130,7 @@ class Mixtures:
                 members = np.flatnonzero(np.isin(self.codebook_of[distributions], codebooks))
                 if not len(members):
                     continue
-            frames = self.codebook_set.feature_set.frames(feature)
+            frames = features[feature]
             if frames.shape[1] != dim:
                 raise JanusError(
                     f"feature {feature} has {frames.shape[1]} coefficients but codebook"

@@ -1,7 +1,6 @@
 """From a phone in its context to its states: the senones and transitions that the trees choose."""
 
 from collections.abc import Sequence
-from typing import cast
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from pyjanus.errors import JanusError
 from pyjanus.lexicon.phones import Context
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
-from pyjanus.objects.sets import Revision
+from pyjanus.objects.sets import edit_count
 
 MAX_CACHED_CONTEXTS = 1_000_000
 
@@ -23,9 +22,8 @@ class AModel(JanusObject):
         self, index: int, senones: tuple[int, ...], transitions: tuple[Transitions, ...], roots: tuple[str, ...]
     ) -> None:
         self.index, self.senones, self.transitions, self.roots = index, senones, transitions, roots
-        triples = [(state, jump, cost) for state, pairs in enumerate(transitions) for jump, cost in pairs]
-        self.arcs = np.array(triples, np.float64).tobytes()
-        """(state, jump, cost) triples, as bytes, which are the quickest to join into a graph."""
+        self.arcs = np.array([(state, *pair) for state, pairs in enumerate(transitions) for pair in pairs], np.float64)
+        """A row of state, jump and cost for each transition."""
 
     def puts(self) -> list[object]:
         """Return the senone indices and each state's {jump cost} pairs."""
@@ -53,7 +51,11 @@ class AModelSet(JanusObject):
         self.senone_set = self.topo_set.senone_set
         self.item: list[AModel] = []
         self._numbered: dict[tuple[object, ...], AModel] = {}
-        self._revision: object = None
+        self.revisions = [*tree.revisions, self.topo_set.revision, self.topo_set.tm_set.revision]
+        """Of all that decides a phone's model."""
+        for stream in self.senone_set.stream:
+            self.revisions += *stream.tree.revisions, stream.distrib_set.revision
+        self._edits = -1
         self._context = (0, 0)
         self._known: dict[Context, AModel] = {}
 
@@ -66,25 +68,21 @@ class AModelSet(JanusObject):
     @property
     def context(self) -> tuple[int, int]:
         """How many phones to the left and to the right decide a phone's model."""
-        if self._revision is not Revision.current:
+        if self._edits != (edits := edit_count(self.revisions)):
             widths = [tree.context for tree in (self.tree, *(stream.tree for stream in self.senone_set.stream))]
             self._context = max(left for left, _ in widths), max(right for _, right in widths)
-            self._revision, self._known = Revision.current, {}
+            self._edits, self._known = edits, {}
         return self._context
 
     def model(self, context: Context) -> AModel:
         """The model for a context exactly as wide as `self.context`, with `EDGE` past the utterance's ends."""
-        model = self._known.get(context) if self._revision is Revision.current else None
-        if model is None:
-            model = self._build(context, self.context[0])
-            if len(self._known) >= MAX_CACHED_CONTEXTS:
-                self._known.clear()
-            self._known[context] = model
-        return model
+        return self.models([context])[0]
 
     def models(self, contexts: Sequence[Context]) -> list[AModel]:
-        known = [*map(self._known.get, contexts)] if self._revision is Revision.current else [None]
-        return [*map(self.model, contexts)] if None in known else cast(list[AModel], known)
+        centre, known = self.context[0], self._known
+        if len(known) >= MAX_CACHED_CONTEXTS:
+            known.clear()
+        return [known.get(each) or known.setdefault(each, self._build(each, centre)) for each in contexts]
 
     @command
     def get(self, phones: Sequence[str], left: int = 0, right: int = 0) -> int:
@@ -99,7 +97,7 @@ class AModelSet(JanusObject):
         return f"{len(self.item)} models"
 
     def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_revision": None, "_known": {}}
+        return vars(self) | {"_edits": -1, "_known": {}}
 
     def _build(self, context: Context, centre: int) -> AModel:
         topology = self.topo_set[self.tree.model_for(self.root, context, centre)]

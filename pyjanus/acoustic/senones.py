@@ -1,24 +1,26 @@
 """Senones: what an HMM state emits with. Each is one distribution from every stream."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.items import PathItems
+from pyjanus.acoustic.scoring import MatrixScorer, Posteriors, Scorer, Utterance
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.acoustic.tree import Tree
 from pyjanus.errors import JanusError, check_index
 from pyjanus.features.evaluation import AnyRecord
+from pyjanus.features.feature import Frames
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files.lists import Nested, split_list
 from pyjanus.lexicon.phones import Context, Phones, Tags
-from pyjanus.matrices.dtypes import Indices
+from pyjanus.matrices.dtypes import Indices, Singles
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
-from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
+from pyjanus.objects.sets import DescribedSet, NamedSet, edit_count
 
 
 class DistribStream(JanusObject):
@@ -56,6 +58,8 @@ class SenoneSet(DescribedSet[Senone]):
     not_built = ["reset"]
 
     score_fct = Option("base", "base sums a mixture's Gaussians; opt takes only the nearest", choices=("base", "opt"))
+    cost_function: Callable[[Frames], ArrayLike] | None = None
+    """Stands in for the Gaussians in every search: from an utterance's frames to costs, (frames, senones)."""
 
     def __init__(
         self, streams: Sequence[DistribStream], *, phones: Phones | None = None, tags: Tags | None = None
@@ -72,19 +76,20 @@ class SenoneSet(DescribedSet[Senone]):
             for given, own in ((phones, stream.tree.phones), (tags, stream.tree.tags)):
                 if given is not None and set(given) != set(own):
                     raise JanusError(f"{stream.tree.title} uses the {own.noun}s of {own.title}, not of {given.title}")
-        self._revision: object = None
+        self._edits = -1
         self._by_models: dict[tuple[str, ...], str] = {}
         self._distributions: NDArray[np.int64] = np.zeros((len(self.stream), 0), np.int64)
         super().__init__()
 
     @property
     def _items(self) -> dict[str, Senone]:
-        if self._revision is not Revision.current:
-            self._revision, self._distributions = Revision.current, self._distributions[:, :0]
+        if self._edits != (edits := edit_count([stream.distrib_set.revision for stream in self.stream])):
+            self._distributions = self._distributions[:, :0]
             if len(self.stream) == 1:
                 self._senones = {name: Senone(name, (name,)) for name in self.stream[0].distrib_set}
                 self._names = list(self._senones)
                 self._positions = {name: position for position, name in enumerate(self._names)}
+            self._edits = edits
         return self._senones
 
     @_items.setter
@@ -145,12 +150,12 @@ class SenoneSet(DescribedSet[Senone]):
                 )
         return np.array([self.index(name) for name in wanted], np.int32)[inverse]
 
-    def entries_of(self, path: PathItems, factor: float) -> tuple[Indices, NDArray[Any], NDArray[np.float64]]:
-        """A path's frames, its senones as this set numbers them, and its gammas."""
+    def posteriors(self, path: PathItems, factor: float = 1.0) -> Posteriors:
+        """A path's items, with their senones as this set numbers them."""
         if path.senones_replaced:
             raise JanusError('"path map" has replaced the path\'s senones; accumulate before mapping')
         rows, senones, gammas = path.entries(factor)
-        return rows, self.renumbered(senones, path.model_names), gammas
+        return Posteriors(rows, self.renumbered(senones, path.model_names), gammas)
 
     def distributions(self, stream: int, senones: NDArray[Any]) -> Indices:
         """The senones' distribution indices in one stream."""
@@ -181,28 +186,29 @@ class SenoneSet(DescribedSet[Senone]):
         for feature_set in {id(each): each for each in feature_sets}.values():
             feature_set.eval(record)
 
-    def frame_n(self) -> int:
-        """The length of the current utterance."""
-        lengths = [stream.distrib_set.mixtures.frame_n() for stream in self.stream]
+    def current(self, record: AnyRecord | None = None) -> Utterance:
+        """The current utterance as a value. With a record, that utterance is evaluated first."""
+        if record is not None:
+            self.eval(record)
+        streams = tuple([stream.distrib_set.mixtures.current() for stream in self.stream])
+        lengths = [len(frames) for features in streams for frames in features.values()]
         if min(lengths) != max(lengths):
             raise JanusError(f"the streams' features differ in their number of frames: {lengths}")
-        return lengths[0]
+        feature = self.feature_set[next(iter(streams[0]))]
+        return Utterance(self.feature_set.utterance, streams, feature.start, feature.shift / 1000)
 
-    def costs(self, senones: NDArray[Any], first: int = 0, stop: int | None = None) -> NDArray[np.float32]:
-        """Negative log densities of the current utterance's frames `first` to `stop`: (frames, senones)."""
-        frame_n = self.frame_n()
-        stop = frame_n if stop is None else stop
-        if not 0 <= first < stop <= frame_n:
-            raise JanusError(f"cannot score frames {first} to {stop - 1} of an utterance that has {frame_n}")
-        total = None
-        for index, stream in enumerate(self.stream):
-            distributions = self.distributions(index, senones)
-            costs = stream.distrib_set.mixtures.costs(distributions, first, stop, self.score_fct == "opt")
-            if stream.weight != 1:
-                costs *= np.float32(stream.weight)
-            total = costs if total is None else total + costs
-        assert total is not None
-        return total
+    def scorer(self, utterance: Utterance) -> Scorer:
+        if self.cost_function is None:
+            return MixtureScorer(self, utterance)
+        return MatrixScorer(self.cost_function(utterance.frames), len(utterance.frames), len(self))
+
+    def costs(self, senones: NDArray[Any], first: int = 0, stop: int | None = None) -> Singles:
+        """The costs of the current utterance's frames from `first` up to `stop`: (frames, senones)."""
+        scorer = self.scorer(self.current())
+        stop = scorer.frame_n if stop is None else stop
+        if not 0 <= first < stop <= scorer.frame_n:
+            raise JanusError(f"cannot score frames {first} to {stop - 1} of an utterance that has {scorer.frame_n}")
+        return scorer.costs(senones, first, stop)
 
     @command
     def score(self, senone: int | str, frame: int) -> float:
@@ -219,23 +225,38 @@ class SenoneSet(DescribedSet[Senone]):
         to: the last frame to use
         """
         self._trained_sets()
-        rows, senones, gammas = self.entries_of(path, factor)
+        posteriors = self.posteriors(path, factor)
         if from_ is not None or to is not None:
             if not 0 <= (from_ or 0) <= (path.last_frame if to is None else to):
                 raise JanusError(
                     f"-from {from_ or 0} to {path.last_frame if to is None else to} is not a range of frames"
                 )
-            keep = (rows >= (from_ or 0)) & (rows <= (path.last_frame if to is None else to))
-            rows, senones, gammas = rows[keep], senones[keep], gammas[keep]
-        work = [(stream, self.distributions(index, senones)) for index, stream in enumerate(self.stream)]
-        for stream, distributions in work:
-            for feature in stream.distrib_set.mixtures.features:
-                path.frames_of(stream.distrib_set.codebook_set.feature_set, feature)
-            if stream is not self.stream[0]:  # its feature must not fail after an earlier stream has accumulated
-                list(stream.distrib_set.mixtures.by_feature(distributions))
+            keep = (posteriors.rows >= (from_ or 0)) & (posteriors.rows <= (path.last_frame if to is None else to))
+            posteriors = Posteriors(posteriors.rows[keep], posteriors.senones[keep], posteriors.gammas[keep])
+        return self.accumulate(self.utterance_of(path), posteriors)
+
+    def utterance_of(self, path: PathItems) -> Utterance:
+        """The current utterance, which must be the one that the path is about."""
+        utterance = self.current()
+        path.check_fits(utterance.name, next(iter(utterance.streams[0])), len(utterance.frames))
+        return utterance
+
+    def accumulate(self, utterance: Utterance, posteriors: Posteriors) -> float:
+        """Add weighted frames to every set that has accumulators, and return their cost."""
+        rows, senones, gammas = posteriors
+        if len(rows) and not 0 <= rows.min() <= rows.max() < len(utterance.frames):
+            raise JanusError(
+                f"frames {rows.min()} to {rows.max()} are not within the utterance's {len(utterance.frames)}"
+            )
+        work = [
+            (stream.weight, stream.distrib_set.mixtures, features, self.distributions(index, senones))
+            for index, (stream, features) in enumerate(zip(self.stream, utterance.streams, strict=True))
+        ]
+        for _, mixtures, features, distributions in work[1:]:  # none may fail after another has accumulated
+            list(mixtures.by_feature(features, distributions))
         return sum(
-            stream.weight * stream.distrib_set.mixtures.accumulate(rows, distributions, gammas, self.score_fct == "opt")
-            for stream, distributions in work
+            weight * mixtures.accumulate(features, rows, distributions, gammas, self.score_fct == "opt")
+            for weight, mixtures, features, distributions in work
         )
 
     @command
@@ -284,7 +305,24 @@ class SenoneSet(DescribedSet[Senone]):
         if self._by_models.get(self[name].models) == name:
             del self._by_models[self[name].models]
         super()._remove(name)
-        self._revision = None
+        self._edits = -1
 
     def _changed(self) -> None:
         """A new senone changes no model that was derived before."""
+
+
+class MixtureScorer:
+    """The Gaussians' costs for one utterance: the weighted sum over the streams."""
+
+    def __init__(self, senone_set: SenoneSet, utterance: Utterance) -> None:
+        self.senone_set, self.streams, self.frame_n = senone_set, utterance.streams, len(utterance.frames)
+
+    def costs(self, senones: NDArray[Any], first: int, stop: int) -> Singles:
+        senone_set, parts = self.senone_set, []
+        for index, (stream, features) in enumerate(zip(senone_set.stream, self.streams, strict=True)):
+            distributions = senone_set.distributions(index, senones)
+            costs = stream.distrib_set.mixtures.costs(
+                features, distributions, first, stop, senone_set.score_fct == "opt"
+            )
+            parts.append(costs if stream.weight == 1 else costs * np.float32(stream.weight))
+        return sum(parts[1:], parts[0])

@@ -275,7 +275,7 @@ class TrainableSet(DescribedSet[Item], Accumulator):
                 counts[rows[block]] += added["counts"]
             waiting = np.delete(waiting, first)
 
-    def _insert_with_rows(self, name: str, item: Item, size: int, width: int = 0) -> None:
+    def _insert_with_rows(self, name: str, item: object, size: int, width: int = 0) -> None:
         self._insert(name, item)
         try:
             self.table.append(size, width)

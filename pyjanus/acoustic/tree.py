@@ -2,7 +2,8 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, cast
 
 from pyjanus.acoustic.questions import Question, QuestionSet
 from pyjanus.errors import JanusError, check_index, did_you_mean, quoted
@@ -11,34 +12,48 @@ from pyjanus.files.lists import Nested
 from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags, parse_tagged_phone
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
-from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
+from pyjanus.objects.sets import DescribedSet, NamedSet, Revision, edit_count
 
 NONE = "-"
 NO, YES, DONT_KNOW = range(3)
 
 
+@dataclass(eq=False)
+class Node:
+    """A question with a successor for each answer, or a leaf with a model. "-" stands for none."""
+
+    name: str
+    asks: Question | None
+    successors: list[str]
+    model: str
+
+    @property
+    def fields(self) -> list[Nested]:
+        return [self.name, self.asks.fields if self.asks else "", *self.successors, self.model]
+
+
 class TreeNode(JanusObject):
     """A question with a successor for each answer, or a leaf with a model. "-" stands for none."""
 
-    def __init__(self, tree: "Tree", name: str, asks: Question | None, successors: Sequence[str], model: str) -> None:
-        self.tree, self.name, self.asks, self.successors, self._model = tree, name, asks, list(successors), model
+    def __init__(self, tree: "Tree", node: Node) -> None:
+        self.tree, self.node, self.name = tree, node, node.name
 
     @property
     @option
     def question(self) -> str:
         """the question's terms"""
-        return self.asks.name if self.asks else ""
+        return self.node.asks.name if self.node.asks else ""
 
     @question.setter
     def question(self, value: str) -> None:
-        self.asks = self.tree.question_set.include(value)
-        Revision.advance()
+        self.node.asks = self.tree.question_set.include(value)
+        self.tree.revision.count += 1
 
     @property
     @option
     def no(self) -> str:
         """the successor when the answer is no"""
-        return self.successors[NO]
+        return self.node.successors[NO]
 
     @no.setter
     def no(self, value: str) -> None:
@@ -48,7 +63,7 @@ class TreeNode(JanusObject):
     @option
     def yes(self) -> str:
         """the successor when the answer is yes"""
-        return self.successors[YES]
+        return self.node.successors[YES]
 
     @yes.setter
     def yes(self, value: str) -> None:
@@ -58,7 +73,7 @@ class TreeNode(JanusObject):
     @option
     def undef(self) -> str:
         """the successor when the context is too short to tell"""
-        return self.successors[DONT_KNOW]
+        return self.node.successors[DONT_KNOW]
 
     @undef.setter
     def undef(self, value: str) -> None:
@@ -68,12 +83,12 @@ class TreeNode(JanusObject):
     @option
     def model(self) -> str:
         """the model of a descent that ends here"""
-        return self._model
+        return self.node.model
 
     @model.setter
     def model(self, value: str) -> None:
-        self._model = value if value == NONE else self.tree.model_set[value].name
-        Revision.advance()
+        self.node.model = value if value == NONE else self.tree.model_set[value].name
+        self.tree.revision.count += 1
 
     @property
     @option
@@ -83,16 +98,16 @@ class TreeNode(JanusObject):
 
     def puts(self) -> list[Nested]:
         """Return the node's line of the description."""
-        return [self.name, self.asks.fields if self.asks else "", *self.successors, self.model]
+        return self.node.fields
 
     def summary(self) -> str:
-        return f"asks {self.question}" if self.asks else f"model {self.model}"
+        return f"asks {self.question}" if self.node.asks else f"model {self.model}"
 
     def _link(self, answer: int, successor: str) -> None:
         if successor != NONE and self.name in self.tree.below(self.tree[successor].name):
             raise JanusError(f"{successor} leads to {self.name}, so the tree would have a cycle")
-        self.successors[answer] = successor
-        Revision.advance()
+        self.node.successors[answer] = successor
+        self.tree.revision.count += 1
 
 
 class Tree(DescribedSet[TreeNode]):
@@ -111,9 +126,20 @@ class Tree(DescribedSet[TreeNode]):
         self.phones, self.phones_set, self.tags, self.model_set = phones, phones_set, tags, model_set
         self.question_set = QuestionSet(phones, phones_set, tags)
         self.pad: str | None = None
-        self._revision: object = None
-        self._shortcuts: dict[tuple[str, TaggedPhone], TreeNode] = {}
+        self._edits = -1
+        self._shortcuts: dict[tuple[str, TaggedPhone], Node] = {}
         self._truths: dict[tuple[str, TaggedPhone], bool] = {}
+
+    def __getitem__(self, key: str | int) -> TreeNode:
+        return TreeNode(self, self.node(key))
+
+    def node(self, key: str | int) -> Node:
+        return cast(Node, super().__getitem__(key))
+
+    @property
+    def revisions(self) -> list[Revision]:
+        """Of all that decides where a descent ends."""
+        return [self.revision, self.phones.revision, self.phones_set.revision, self.tags.revision]
 
     @property
     @option
@@ -154,7 +180,7 @@ class Tree(DescribedSet[TreeNode]):
                 last = self[last.no]
             if last.no != NONE or last.model != NONE:
                 raise JanusError(f"the no-branch under {root} has no open end: it reaches {last.name}")
-        last.successors = [hook, last.yes, last.undef] if last.asks else [hook] * 3
+        last.node.successors = [hook, last.yes, last.undef] if last.node.asks else [hook] * 3
         self._changed()
 
     @command("trace", "get")
@@ -170,6 +196,7 @@ class Tree(DescribedSet[TreeNode]):
     @command
     def route(self, node: str, phones: Sequence[str], left: int = 0, right: int = 0) -> list[str]:
         """Return the nodes that trace visits."""
+        self._forget_if_edited()
         return [each.name for each in self._descend(node, self.parse_context(phones, left, right), -left)]
 
     def parse_context(self, phones: Sequence[str], left: int, right: int) -> Context:
@@ -184,7 +211,8 @@ class Tree(DescribedSet[TreeNode]):
         """The model for `context[centre]`."""
         return self.leaf_for(root, context, centre).model
 
-    def leaf_for(self, root: str, context: Context, centre: int) -> TreeNode:
+    def leaf_for(self, root: str, context: Context, centre: int) -> Node:
+        self._forget_if_edited()
         last = self._past_centre_questions(root, context[centre])
         if last.asks:
             last = self._descend(last.name, context, centre)[-1]
@@ -202,7 +230,7 @@ class Tree(DescribedSet[TreeNode]):
             name = waiting.pop()
             if name not in found and name in self:
                 found.add(name)
-                waiting += self[name].successors
+                waiting += self.node(name).successors
         return found
 
     def read(self, file: FilePath) -> None:
@@ -210,14 +238,14 @@ class Tree(DescribedSet[TreeNode]):
             super().read(file)
 
     def rows(self) -> Iterable[Sequence[Nested]]:
-        return (node.puts() for node in self._items.values())
+        return (node.fields for node in self._items.values())
 
     def uses(self, other: NamedSet[Any], name: str) -> bool:
         nodes = self._items.values()
         if other is self.model_set:
             return any(node.model == name for node in nodes)
         if other is self.question_set:
-            return any(node.question == name for node in nodes)
+            return any(node.asks and node.asks.name == name for node in nodes)
         if other is self:
             return any(name in node.successors for node in nodes)
         return other is self.phones and name == self.pad
@@ -229,11 +257,11 @@ class Tree(DescribedSet[TreeNode]):
             raise JanusError(f'"{NONE}" cannot name a node')
         if model != NONE:
             self.model_set.position(model)
-        self._insert(node, TreeNode(self, node, self.question_set.include(question), successors, model))
+        self._insert(node, Node(node, self.question_set.include(question), successors, model))
 
     def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
         for name, line in lines.items():
-            for successor in self[name].successors:
+            for successor in self.node(name).successors:
                 if successor == NONE or successor in self:
                     continue
                 if successor not in self.model_set:
@@ -250,11 +278,10 @@ class Tree(DescribedSet[TreeNode]):
             line = max(lines.get(name, 0) for name in cycle)
             raise JanusError(f"{file}:{line}: the tree has a cycle: {quoted(' -> '.join(cycle), 200)}") from None
 
-    def _descend(self, root: str, context: Context, centre: int) -> list[TreeNode]:
+    def _descend(self, root: str, context: Context, centre: int) -> list[Node]:
         """The nodes that a descent visits. It is the inner loop of building any graph, so answers are kept."""
-        self._forget_if_edited()
         nodes, truths = self._items, self._truths
-        visited = [node := self[root]]
+        visited = [node := self.node(root)]
         for _ in range(len(nodes)):
             if node.asks is None:
                 successor = next((name for name in node.successors if name != NONE), NONE)
@@ -273,12 +300,11 @@ class Tree(DescribedSet[TreeNode]):
                 successor = node.successors[answer]
             if successor == NONE:
                 return visited
-            visited.append(node := nodes.get(successor) or self[successor])
+            visited.append(node := nodes.get(successor) or self.node(successor))
         raise JanusError(f"{self.title} has a cycle through node {node.name}")
 
-    def _past_centre_questions(self, root: str, phone: TaggedPhone) -> TreeNode:
+    def _past_centre_questions(self, root: str, phone: TaggedPhone) -> Node:
         """The first node that needs more than the phone itself. The way there is long, and the same in any context."""
-        self._forget_if_edited()
         if (root, phone) not in self._shortcuts:
             for node in self._descend(root, (phone,), 0):
                 if node.asks and any(offset for offset, _ in node.asks.terms):
@@ -287,5 +313,5 @@ class Tree(DescribedSet[TreeNode]):
         return self._shortcuts[root, phone]
 
     def _forget_if_edited(self) -> None:
-        if self._revision is not Revision.current:
-            self._revision, self._shortcuts, self._truths = Revision.current, {}, {}
+        if self._edits != (edits := edit_count(self.revisions)):
+            self._edits, self._shortcuts, self._truths = edits, {}, {}

@@ -9,8 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.phone_models import AModel, AModelSet
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, blaming_utterance
+from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.phones import EDGE, Context, TaggedPhone
+from pyjanus.objects.sets import collector_paused
 
 OUTSIDE = -1
 """As a predecessor, the utterance's start; as a successor, its end."""
@@ -38,10 +40,6 @@ class PhoneGraph:
         self.word_of = np.arange(len(words)).repeat(sizes)
         self.first_phone = [0, *accumulate(sizes)]
         """For each word, and for one more."""
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """The rest follows from these two, whichever release pickled it."""
-        vars(self).update(vars(PhoneGraph(state["transcript"], state["words"])))
 
     @cached_property
     def links(self) -> list[tuple[int, int]]:
@@ -131,11 +129,6 @@ class StateGraph:
             self.phone_of_state = np.array(self.phone_of, np.int32)[self.node_of_state]
         self.word_of_state = phone_graph.word_of.take(self.phone_of_state)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "sizes" not in state:  # as 0.1.0 pickled it
-            self._contexts, self.sizes = [*map(list, self.nodes)], np.diff(self.first_state).tolist()
-
     @property
     def has_a_node_for_each_phone(self) -> bool:
         return len(self.models) == len(self._contexts)
@@ -175,8 +168,8 @@ class StateGraph:
         return Arcs(
             *expand_arcs(
                 self.first_state,
-                np.frombuffer(b"".join(triples)),
-                np.fromiter(map(len, triples), np.int32, len(triples)) // 24,
+                np.concatenate(triples).ravel(),
+                np.fromiter(map(len, triples), np.int32, len(triples)),
                 np.fromiter(chain.from_iterable(links), np.int32, 2 * len(links)),
             )
         )
@@ -217,3 +210,20 @@ class StateGraph:
                     if before[1:] == context[:-1]
                 }
         return links
+
+
+def build_graph(
+    dictionary: Dictionary, amodel_set: AModelSet, words: Sequence[str], optional: Sequence[str], variants: bool = True
+) -> StateGraph:
+    """The states of a transcript. Any one of the `optional` words may come before, between and after the others."""
+    entries = dictionary.variants if variants else lambda word: [dictionary[word]]
+    between = [entry for word in dict.fromkeys(optional) for entry in entries(word)]
+    places = [between]
+    with blaming_utterance():
+        if not words and not optional:
+            raise JanusError("the transcript is empty")
+        for word in words:
+            places += entries(word), between
+    nodes = [WordNode(slot, entry.name, entry.phones) for slot, place in enumerate(places) for entry in place]
+    with collector_paused():
+        return StateGraph(PhoneGraph(words, nodes), amodel_set)

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
-from pyjanus.alignment.graph import OUTSIDE, PhoneGraph, StateGraph, WordNode
+from pyjanus.alignment.graph import OUTSIDE, StateGraph, build_graph
 from pyjanus.errors import JanusError, explain
 from pyjanus.files.lists import split_list
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
-from pyjanus.objects.sets import Revision, collector_paused
+from pyjanus.objects.sets import edit_count
 
 Listed = list[tuple[str, list[Any]]]
 
@@ -46,7 +46,7 @@ class HMM(JanusObject):
         self._request: tuple[Sequence[str], Sequence[str], bool] | None = None
         self._failure = 'run "make" first'
         self._graph: StateGraph | None = None
-        self._revision: object = None
+        self._edits = -1
 
     @command
     def make(self, words: Sequence[str], *, opt_word: Sequence[str] = (), variants: bool = True) -> None:
@@ -69,7 +69,7 @@ class HMM(JanusObject):
         """The states. They are chosen again if a tree or the dictionary has changed since `make`."""
         if self._request is None:
             raise JanusError(f"{self.name or 'the HMM'} is empty; {self._failure}")
-        if self._graph is None or self._revision is not Revision.current:
+        if self._graph is None or self._edits != self._edit_count():
             return self._build(*self._request)
         return self._graph
 
@@ -106,17 +106,12 @@ class HMM(JanusObject):
         return vars(self) | {"_graph": None}
 
     def _build(self, words: Sequence[str], optional: Sequence[str], variants: bool) -> StateGraph:
-        if not words and not optional:
-            raise JanusError("the transcript is empty")
-        entries = self.dict.variants if variants else lambda word: [self.dict[word]]
-        between = [entry for word in dict.fromkeys(optional) for entry in entries(word)]
-        places = [between]
-        for word in words:
-            places += entries(word), between
-        nodes = [WordNode(slot, entry.name, entry.phones) for slot, place in enumerate(places) for entry in place]
-        with collector_paused():
-            self._graph, self._revision = StateGraph(PhoneGraph(words, nodes), self.amodel_set), Revision.current
+        self._graph = build_graph(self.dict, self.amodel_set, words, optional, variants)
+        self._edits = self._edit_count()
         return self._graph
+
+    def _edit_count(self) -> int:
+        return self.dict.revision.count + edit_count(self.amodel_set.revisions)
 
     def _words(self) -> Listed:
         graph = self.graph.phone_graph

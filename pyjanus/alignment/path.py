@@ -1,20 +1,21 @@
 """The Path object: filled by hand, from label files, or by aligning an HMM."""
 
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.items import PathItems
+from pyjanus.acoustic.scoring import Excerpt, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.graph import StateGraph
 from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.label_files import Labels, load_labels, save_labels
-from pyjanus.alignment.search import Aligned, align, spread_evenly
+from pyjanus.alignment.search import BEAM, Aligned, align, spread_evenly
 from pyjanus.alignment.timed import Alignment, Level, Segment
-from pyjanus.errors import JanusError, check_index
+from pyjanus.errors import JanusError, UtteranceError, blaming_utterance, check_index
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
@@ -22,8 +23,6 @@ from pyjanus.labels.frames import LabelFormat, read_frame_labels
 from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.objects.marks import command, option
 from pyjanus.plots.features import show_tiers
-
-BEAM = 400.0
 
 
 class Path(PathItems):
@@ -87,19 +86,20 @@ class Path(PathItems):
         self.load_failed = True
         feature_set = distrib_set.codebook_set.feature_set
         frames = feature_set[feature or distrib_set.mixtures.feature]
-        labelled, models = read_frame_labels(
-            file,
-            distrib_set.positions,
-            len(frames.frames),
-            start=frames.start,
-            shift=frames.shift / 1000,
-            sampling_rate=1000 * (frames.audio_rates or (frames.sampling_rate,))[0],
-            format=format,
-            key=key,
-            tier=tier,
-            excerpt=frames.excerpt,
-            partial=partial,
-        )
+        with blaming_utterance():
+            labelled, models = read_frame_labels(
+                file,
+                distrib_set.positions,
+                len(frames.frames),
+                start=frames.start,
+                shift=frames.shift / 1000,
+                sampling_rate=1000 * (frames.audio_rates or (frames.sampling_rate,))[0],
+                format=format,
+                key=key,
+                tier=tier,
+                excerpt=frames.excerpt,
+                partial=partial,
+            )
         self.start_frames(0, len(frames), whole=True)
         self.fill(labelled, {"senone": models})
         self.model_names, self.utterance = distrib_set.names, feature_set.utterance
@@ -150,7 +150,17 @@ class Path(PathItems):
     @command
     def flat_start(self, hmm: HMM, *, eval: AnyRecord | None = None) -> None:
         """Divide the frames evenly among the transcript's states. It needs no trained models."""
-        self._align(hmm, eval, 0, -1, lambda graph, count: Aligned(0.0, 0.0, None, spread_evenly(graph, count), {}))
+        self._align(
+            hmm, eval, 0, -1, lambda graph, _, first, count: Aligned(0.0, 0.0, None, spread_evenly(graph, count), {})
+        )
+
+    @classmethod
+    def of(cls, graph: StateGraph, aligned: Aligned, utterance: Utterance) -> Self:
+        """The path of what `align` found for a whole utterance."""
+        path = cls()
+        path._take(graph, aligned, 0, len(utterance.frames), True)
+        path.utterance, path._timing = utterance.name, (utterance.start, utterance.shift)
+        return path
 
     @command
     def bsave(self, file: FilePath) -> None:
@@ -174,7 +184,8 @@ class Path(PathItems):
         """
         self.load_failed = True
         graph = hmm.graph
-        facts, frames, states, gammas = load_labels(file, graph)
+        with blaming_utterance():
+            facts, frames, states, gammas = load_labels(file, graph)
         aligned = Aligned(facts["score"], 0.0, frames, states, {} if gammas is None else {"gamma": gammas})
         self._take(graph, aligned, facts["first"], facts["count"], facts["whole"])
         self.utterance, self._timing = facts["utterance"], tuple(facts["timing"])
@@ -279,38 +290,37 @@ class Path(PathItems):
     def _search(
         self, hmm: HMM, record: AnyRecord | None, first: int, last: int, beam: float, top_n: int, width: int
     ) -> float:
-        def search(graph: StateGraph, count: int) -> Aligned:
-            def costs(senones: NDArray[Any], start: int, stop: int) -> NDArray[np.float32]:
-                return graph.senone_set.costs(senones, first + start, first + stop)
-
-            if not beam > 0 or top_n < 0:
-                raise JanusError("-beam must be positive, and -topN not negative")
-            return align(graph, costs, count, beam=beam, top_n=top_n, width=width)
+        def search(graph: StateGraph, utterance: Utterance, first: int, count: int) -> Aligned:
+            scorer = Excerpt(graph.senone_set.scorer(utterance), first, count)
+            return align(graph, scorer, beam=beam, top_n=top_n, width=width)
 
         self._align(hmm, record, first, last, search)
         return self._score
 
     def _align(
-        self, hmm: HMM, record: AnyRecord | None, first: int, last: int, find: Callable[[StateGraph, int], Aligned]
+        self,
+        hmm: HMM,
+        record: AnyRecord | None,
+        first: int,
+        last: int,
+        find: Callable[[StateGraph, Utterance, int, int], Aligned],
     ) -> None:
-        senone_set = hmm.amodel_set.senone_set
         try:
-            if record is not None:
-                senone_set.eval(record)
-            feature_set, frame_n = senone_set.feature_set, senone_set.frame_n()
+            utterance = hmm.amodel_set.senone_set.current(record)
+            frame_n = len(utterance.frames)
             try:
                 graph, stop = hmm.graph, frame_n if last == -1 else last + 1
                 if not 0 <= first < stop <= frame_n:
-                    raise JanusError(f"frames {first} to {stop - 1} are not a range within its {frame_n}")
-                aligned = find(graph, stop - first)
+                    raise UtteranceError(f"frames {first} to {stop - 1} are not a range within its {frame_n}")
+                aligned = find(graph, utterance, first, stop - first)
             except JanusError as error:
-                raise JanusError(f"cannot align {feature_set.utterance or 'the utterance'}: {error}") from None
+                error.args = (f"cannot align {utterance.name or 'the utterance'}: {error}",)
+                raise
         except BaseException:
             self.reset()
             raise
         self._take(graph, aligned, first, stop - first, stop - first == frame_n)
-        feature = feature_set[senone_set.stream[0].distrib_set.mixtures.feature]
-        self.utterance, self._timing = feature_set.utterance, (feature.start, feature.shift / 1000)
+        self.utterance, self._timing = utterance.name, (utterance.start, utterance.shift)
 
     def _take(self, graph: StateGraph, aligned: Aligned, first: int, count: int, whole: bool) -> None:
         self.start_frames(first, count, whole=whole)

@@ -1,18 +1,16 @@
-"""Aligning frames with a state graph. It sees the models only as a function from senones and frames to costs."""
+"""Aligning frames with a state graph. It sees the models only through a Scorer."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pyjanus.acoustic.scoring import Scorer
 from pyjanus.alignment.graph import StateGraph
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, UtteranceError
 
-Costs = Callable[[NDArray[Any], int, int], NDArray[np.float32]]
-"""(senones, first frame, stop) to a (frames, senones) matrix."""
-
+BEAM = 400.0
 BLOCK_FRAMES = 1024
 MAX_CELLS = 36_000_000
 """Frames times states in the trellis, at 12 bytes each. A longer utterance keeps a narrower window of states."""
@@ -31,19 +29,21 @@ class Aligned(NamedTuple):
     columns: dict[str, NDArray[Any]]
 
 
-def align(graph: StateGraph, costs: Costs, frame_n: int, *, beam: float, top_n: int = 0, width: int = 0) -> Aligned:
+def align(graph: StateGraph, scorer: Scorer, *, beam: float = BEAM, top_n: int = 0, width: int = 0) -> Aligned:
     """Viterbi or, with a `width` (the most items that a frame keeps), forward-backward.
 
     When pruning leaves no path to the end it tries again with a wider beam, and last with none.
     """
     from pyjanus.alignment import kernels
 
-    arcs = graph.arcs
+    if not beam > 0 or top_n < 0:
+        raise JanusError("-beam must be positive, and -topN not negative")
+    arcs, costs, frame_n = graph.arcs, scorer.costs, scorer.frame_n
     needed = int(arcs.frames_to_end[arcs.initial].min())
     if frame_n < needed:
-        raise JanusError(f"its transcript needs at least {needed} frames, but there are only {frame_n}")
+        raise UtteranceError(f"its transcript needs at least {needed} frames, but there are only {frame_n}")
     if frame_n > MAX_FRAMES:
-        raise JanusError(f"it has {frame_n:,} frames; the limit is {MAX_FRAMES:,}")
+        raise UtteranceError(f"it has {frame_n:,} frames; the limit is {MAX_FRAMES:,}")
     senones, column_of = kernels.distinct(graph.senones)
     window = min(len(graph.senones), max(MIN_WINDOW, MAX_CELLS // frame_n))
     lows, cells = np.empty(frame_n, np.int32), np.zeros(frame_n + 1, np.int64)
@@ -70,7 +70,7 @@ def align(graph: StateGraph, costs: Costs, frame_n: int, *, beam: float, top_n: 
                 return Aligned(
                     score, beam, frames, states, columns | {"alpha": alphas[chosen], "cost": emitted[chosen]}
                 )
-    raise JanusError(f"no path through its transcript has exactly {frame_n} frames; do the states have self-loops?")
+    raise UtteranceError(f"no path through its transcript has exactly {frame_n} frames; do the states have self-loops?")
 
 
 def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:
@@ -87,4 +87,4 @@ def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:
         states = [state for node in graph.nodes_along(route) for state in range(bounds[node], bounds[node + 1])]
         if len(states) <= frame_n:
             return np.array(states)[np.arange(frame_n) * len(states) // frame_n]
-    raise JanusError(f"its transcript has {len(states)} states, but there are only {frame_n} frames")
+    raise UtteranceError(f"its transcript has {len(states)} states, but there are only {frame_n} frames")

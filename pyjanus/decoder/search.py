@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from pyjanus.acoustic.scoring import Scorer, Utterance
 from pyjanus.alignment.timed import Alignment, Segment
 from pyjanus.decoder.hypotheses import HypoList, Hypothesis
 from pyjanus.decoder.language_model import Lm
 from pyjanus.decoder.lexical_tree import Role
 from pyjanus.decoder.network import State, build_network
 from pyjanus.decoder.vocab import Vocab
-from pyjanus.errors import JanusError, log
+from pyjanus.errors import JanusError, UtteranceError, log
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.language.ngrams import Costs
 from pyjanus.lexicon.phones import Context
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 from pyjanus.objects.progress import progress
-from pyjanus.objects.sets import Revision
+from pyjanus.objects.sets import edit_count
 
 BLOCK_FRAMES = 1000
 
@@ -75,18 +76,22 @@ class Search(JanusObject):
         """
         self.tree_fwd.hypo_list.hypothesis = None
         senones = self.vocab.acoustic_model.senone_set
-        if eval is not None:
-            senones.eval(eval)
-        frame_n, utterance = senones.frame_n(), senones.feature_set.utterance
-        if not frame_n:
-            raise JanusError(f"{utterance or 'the utterance'} has no frames")
+        utterance = senones.current(eval)
+        hypothesis = self.tree_fwd.hypo_list.hypothesis = self.recognise(utterance, senones.scorer(utterance))
+        if not hypothesis.complete:
+            log.warning(
+                "%s: no word ends in the last frame; giving the best unfinished path", utterance.name or "treeFwd"
+            )
+        return hypothesis.alignment.score
+
+    def recognise(self, utterance: Utterance, scorer: Scorer) -> Hypothesis:
+        """The utterance gives the result its name and its times."""
+        if not scorer.frame_n:
+            raise UtteranceError(f"{utterance.name or 'the utterance'} has no frames")
         if self._compiled is None or not self._compiled.is_current(self.lm):
             self._compiled = None  # frees the old one first
             self._compiled = _Compiled(self.vocab, self.lm)
-        hypothesis = self.tree_fwd.hypo_list.hypothesis = self._compiled.decode(self, frame_n)
-        if not hypothesis.complete:
-            log.warning("%s: no word ends in the last frame; giving the best unfinished path", utterance or "treeFwd")
-        return hypothesis.alignment.score
+        return self._compiled.decode(self, utterance, scorer)
 
     @command
     def puts(self) -> str:
@@ -121,16 +126,17 @@ class _Compiled:
 
         usable = (entry for entry in vocab.entries() if entry.role != Role.WORD or entry.word in predicted)
         network = build_network(usable, *models.context, states)
-        self.revision, self.entries, self.senones = Revision.current, network.entries, np.array(list(columns))
+        self.revisions = [vocab.revision, vocab.dictionary.revision, *models.revisions]
+        self.edits, self.entries, self.senones = edit_count(self.revisions), network.entries, np.array(list(columns))
         self.roles = np.array([entry.role for entry in self.entries])
         numbers = [predicted[entry.word] if entry.role >= Role.END else (-1, 0.0) for entry in self.entries]
         words, self.shares = np.array(numbers).T
         self.search = BeamSearch(network, lm.model, words.astype(np.int32), self.shares > 0, lm.start_history())
 
     def is_current(self, lm: Lm) -> bool:
-        return self.revision is Revision.current and self.search.model is lm.model
+        return self.edits == edit_count(self.revisions) and self.search.model is lm.model
 
-    def decode(self, search: Search, frame_n: int) -> Hypothesis:
+    def decode(self, search: Search, utterance: Utterance, scorer: Scorer) -> Hypothesis:
         from pyjanus.decoder.beam_search import Pruning
 
         lm, flags = search.lm, search.tree_fwd
@@ -142,22 +148,21 @@ class _Compiled:
             *(flags.last_phone_alone_beam_width, flags.top_n or 2**62, flags.max_active or 2**62),
         )
         costs = penalties[self.roles] + lm.weight * self.shares
-        result = self.search.run(self._blocks(search.vocab, frame_n), costs, lm.weight, lm.penalty, pruning)
+        result = self.search.run(self._blocks(scorer), costs, lm.weight, lm.penalty, pruning)
         flags.mean_active = result.mean_active
-        senones = search.vocab.acoustic_model.senone_set
-        feature = senones.feature_set[senones.stream[0].distrib_set.mixtures.feature]
-        alignment, variants = Alignment(senones.feature_set.utterance, [], [], result.score), []
+        alignment, variants = Alignment(utterance.name, [], [], result.score), []
         for number, first, end in zip(result.entries, [0, *result.ends], result.ends, strict=False):
             if end > first:
                 entry = self.entries[number]
-                start, stop = (round(feature.start + frame * feature.shift / 1000, 7) for frame in (first, end))
+                start, stop = utterance.seconds(first), utterance.seconds(end)
                 alignment.words.append(Segment(entry.word, first, end - 1, start, stop, entry.role != Role.WORD))
                 variants.append(entry.variant)
         return Hypothesis(alignment, variants, result.complete)
 
-    def _blocks(self, vocab: Vocab, frame_n: int) -> Iterator[Costs]:
+    def _blocks(self, scorer: Scorer) -> Iterator[Costs]:
+        frame_n = scorer.frame_n
         with progress("Decoding", frame_n) as advance:
             for first in range(0, frame_n, BLOCK_FRAMES):
                 stop = min(first + BLOCK_FRAMES, frame_n)
-                yield vocab.acoustic_model.senone_set.costs(self.senones, first, stop)
+                yield scorer.costs(self.senones, first, stop)
                 advance(stop - first)

@@ -41,8 +41,8 @@ def check_overlap(words: Collection[str], known: Collection[str], most: int, who
 class VocabWord(JanusObject):
     """A word of the vocabulary, in its base spelling."""
 
-    def __init__(self, name: str, filler: bool) -> None:
-        self.name, self.filler = name, filler
+    def __init__(self, name: str, filler: bool, revision: Revision) -> None:
+        self.name, self.filler, self._revision = name, filler, revision
 
     @property
     @option
@@ -53,7 +53,7 @@ class VocabWord(JanusObject):
     @f_tag.setter
     def f_tag(self, value: bool) -> None:
         self.filler = value
-        Revision.advance()
+        self._revision.count += 1
 
     def summary(self) -> str:
         return "filler" if self.filler else ""
@@ -98,7 +98,7 @@ class Vocab(DescribedSet[VocabWord]):
             raise JanusError(f"word {word} has no phones in {self.dictionary.title}")
         if word not in self:
             silent = all(self._is_silence(phones) for phones in variants)
-            self._insert(word, VocabWord(word, silent or bool(_NOISE.fullmatch(word))))
+            self._insert(word, VocabWord(word, silent or bool(_NOISE.fullmatch(word)), self.revision))
         if f_tag is not None:
             self[word].f_tag = f_tag
 

@@ -64,7 +64,7 @@ class PhonesSet(DescribedSet[Phones]):
     def add(self, name: str, *phones: str) -> None:
         """Add a set; its members are separate words or one list."""
         members = Phones(phones)
-        members.name = name
+        members.name, members.revision = name, self.revision
         self._insert(name, members)
 
     def rows(self) -> Iterable[Sequence[Nested]]:

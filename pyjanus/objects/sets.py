@@ -39,16 +39,14 @@ def collector_paused() -> Iterator[None]:
 
 
 class Revision:
-    """A token that is replaced whenever any description is edited, so that caches of derived models can tell.
+    """Counts the edits of one description, so that a cache of what is derived from it can tell that it is old."""
 
-    It is an object rather than a number so that a cache that was pickled never looks current.
-    """
+    count = 0
 
-    current = object()
 
-    @classmethod
-    def advance(cls) -> None:
-        cls.current = object()
+def edit_count(revisions: Iterable[Revision]) -> int:
+    """It grows whenever any of these descriptions is edited."""
+    return sum([each.count for each in revisions])
 
 
 class NamedSet(JanusObject, Mapping[str, Item]):
@@ -65,7 +63,9 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         return created
 
     def __init__(self) -> None:
-        self._items: dict[str, Item] = {}
+        self._items: dict[str, Any] = {}
+        """An item that needs its set is kept as plain data, and `__getitem__` makes a view: a reference cycle would let
+        a destroyed set linger, and count as the user of another's items."""
         # These two are filled on demand, and a deletion empties them, so that many deletions cost one pass.
         self._names: list[str] = []
         self._positions: dict[str, int] = {}
@@ -88,7 +88,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
 
     def get(self, key: str, default: Any = None) -> Any:
         # Mapping's own would search the whole set for a "did you mean" at every miss.
-        return self._items.get(key, default)
+        return self[key] if key in self._items else default
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
@@ -104,8 +104,9 @@ class NamedSet(JanusObject, Mapping[str, Item]):
     @property
     def names(self) -> Sequence[str]:
         if len(self._names) != len(self._items):
+            # In this order, so that another thread never finds the names without their positions.
+            self._positions = {name: position for position, name in enumerate(self._items)}
             self._names = list(self._items)
-            self._positions = {name: position for position, name in enumerate(self._names)}
         return self._names
 
     @property
@@ -145,10 +146,8 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         """Remove an item that nothing uses. Later items move up by one index."""
         if name not in self:
             raise self.unknown(name)
-        if self.users_of(name):
-            gc.collect()  # a destroyed user may linger in a reference cycle
-            if users := self.users_of(name):
-                raise JanusError(f"{self.noun} {name} is used by {', '.join(user.title for user in users)}")
+        if users := self.users_of(name):
+            raise JanusError(f"{self.noun} {name} is used by {', '.join(user.title for user in users)}")
         self._remove(name)
 
     def position(self, name: str) -> int:
@@ -191,7 +190,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
                 self._remove(name)
             raise
 
-    def _insert(self, name: str, item: Item) -> None:
+    def _insert(self, name: str, item: object) -> None:
         if not name:
             raise JanusError(f"a {self.noun} needs a name")
         if name in self._items:
@@ -229,6 +228,10 @@ class DescribedSet(NamedSet[Item]):
     """What each field of a line holds; none where their number varies."""
     may_be_empty: ClassVar[bool] = False
     comment_char = _CommentMark(";", "a line of the description that starts with this is a comment")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.revision = Revision()
 
     @abstractmethod
     def rows(self) -> Iterable[Sequence[Nested]]:
@@ -310,4 +313,4 @@ class DescribedSet(NamedSet[Item]):
         """Check what only the whole file shows. `lines` has the line number of each first field."""
 
     def _changed(self) -> None:
-        Revision.advance()
+        self.revision.count += 1

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from pyjanus.errors import JanusError, JanusExit, explain
+from pyjanus.errors import JanusError, JanusExit, explain, is_fault_of_utterance
 from pyjanus.files.lists import split_list
 from pyjanus.tcl.channels import Channels
 from pyjanus.tcl.interrupts import CtrlC
@@ -183,6 +183,7 @@ class Engine:
         error.trace = self.tk.globalgetvar("errorInfo") if self.tk.call("info", "exists", "::errorInfo") == "1" else ""
         if self._last_failure and self._last_failure[0] in message:
             _, error.location, error.__cause__ = self._last_failure
+            error.of_utterance = is_fault_of_utterance(error.__cause__)
         found = [str(place) for place in self.places(error.trace)]
         error.location = error.location or (found[0] if found else "")
         error.callers = tuple(found[1:])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyjanus.acoustic.scoring import Posteriors, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError, check_index
@@ -89,11 +90,16 @@ class MLLT(JanusObject, Accumulator):
 
         factor: multiplies every gamma
         """
+        self.accumulate(self.senone_set.utterance_of(path), self.senone_set.posteriors(path, factor))
+
+    def accumulate(self, utterance: Utterance, posteriors: Posteriors) -> None:
         distrib_set = self.senone_set.stream[self.stream].distrib_set
         feature, dim = self._feature()
-        frames = path.frames_of(distrib_set.codebook_set.feature_set, feature)
-        rows, senones, gammas = self.senone_set.entries_of(path, factor)
-        gaussians = distrib_set.mixtures.likeliest_gaussians(rows, self.senone_set.distributions(self.stream, senones))
+        features, (rows, senones, gammas) = utterance.streams[self.stream], posteriors
+        frames = features[feature]
+        gaussians = distrib_set.mixtures.likeliest_gaussians(
+            features, rows, self.senone_set.distributions(self.stream, senones)
+        )
         table = distrib_set.codebook_set.table
         residuals = np.subtract(frames[rows], table["means"][gaussians, :dim], dtype=np.float64)
         precisions = table["precisions"][gaussians, :dim] * gammas[:, None]

@@ -1,6 +1,5 @@
 """Statistics for each state of each phone in context, and the trees and phone sets that are found in them."""
 
-import gc
 import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.questions import MAX_OFFSET, Question, QuestionSet
-from pyjanus.acoustic.tree import NONE, Tree, TreeNode
+from pyjanus.acoustic.tree import NONE, Node, Tree
 from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
@@ -186,7 +185,7 @@ class PolyphoneSet(JanusObject, Accumulator):
             rows.setdefault(leaf.name, []).append(row)
             if context[self.width].name in exclude or set(leaf.successors) != {NONE}:
                 whole.add(leaf.name)
-        leaves = [tree[name] for name in sorted(rows.keys() - whole, key=tree.index)]
+        leaves = [tree.node(name) for name in sorted(rows.keys() - whole, key=tree.index)]
         asked = list(questions.values())
         splits, clusters = split_top_down(
             moments,
@@ -241,7 +240,7 @@ class PolyphoneSet(JanusObject, Accumulator):
 def _graft(
     tree: Tree,
     distrib_set: DistribSet,
-    leaves: list[TreeNode],
+    leaves: list[Node],
     splits: list[Split],
     questions: list[Question],
     gaussians: list[tuple[Floats, Floats, float]],
@@ -270,8 +269,7 @@ def _graft(
             stems.append(stem)
     for number, split in enumerate(splits):
         node, (no, yes) = tree[names[split.cluster]], names[len(leaves) + 2 * number :][:2]
-        node.question, node.model, node.successors = questions[split.question].name, NONE, [no, yes, no]
-    gc.collect()  # a destroyed tree lingers in its reference cycles, and would count as a user
+        node.question, node.model, node.node.successors = questions[split.question].name, NONE, [no, yes, no]
     for model in dict.fromkeys(stems[cluster] for cluster in sorted(divided)):
         codebook = distrib_set[model].codebook.name
         if not distrib_set.users_of(model):

@@ -176,7 +176,7 @@ def test_rows_keep_their_values_through_any_removals_and_additions():
 def test_the_size_of_a_block_of_rows_makes_no_difference(monkeypatch):
     results = []
     for block_rows in (3, 1000):
-        monkeypatch.setattr("pyjanus.audio.samples.BLOCK_VALUES", 3 * block_rows)  # the toy task has 3 coefficients
+        monkeypatch.setattr("pyjanus.matrices.blocks.BLOCK_VALUES", 3 * block_rows)  # the toy task has 3 coefficients
         task, random = toy_task(), np.random.default_rng(4)
         task.cbs.add("new", "X", 2, 3)
         task.cbs.variance_floor = 0.9

@@ -168,9 +168,12 @@ def test_indices_follow_their_models_or_are_refused(task):
         other.accu(task.path)
 
 
-def test_another_utterances_features_are_reported_once(task, caplog):
+def test_another_utterances_features_are_refused_unless_they_are_meant(task):
     task.sns.create_accus()
     task.fs.eval({"utt": "u2", "X": task.fs.frames("X")})
+    with pytest.raises(JanusError, match="made for u1, but the features are those of u2.*-anyUtterance 1"):
+        task.sns.accu(task.path)
+    assert not task.dss.accumulated.any()
+    task.path.any_utterance = True
     task.sns.accu(task.path)
-    task.sns.accu(task.path)
-    assert caplog.messages == ["the path is of u1, but the features are of u2"]
+    assert task.dss.accumulated.sum() == pytest.approx(len(task.path))

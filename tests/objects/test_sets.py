@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from pyjanus import JanusError
 from pyjanus.objects.base import Indexed
-from pyjanus.objects.sets import DescribedSet, Revision
+from pyjanus.objects.sets import DescribedSet
 
 
 class Pairs(DescribedSet[str]):
@@ -62,7 +62,7 @@ def test_indices_follow_any_edits(edits):
 def test_an_item_in_use_cannot_be_deleted():
     pairs = Pairs(a="1")
     user = Pairs(pairs, x="a")
-    user.name, user.cycle = "user", user
+    user.name = "user"
     with pytest.raises(JanusError, match="pair a is used by user"):
         pairs.delete("a")
     del user
@@ -103,10 +103,11 @@ def test_the_comment_mark():
     assert dict(pairs) == {";": "1"}
 
 
-def test_an_edit_replaces_the_revision():
-    before = Revision.current
-    Pairs(a="1")
-    assert Revision.current is not before
+def test_an_edit_advances_only_its_own_revision():
+    edited, other = Pairs(a="1"), Pairs(a="1")
+    before = other.revision.count
+    edited.delete("a")
+    assert edited.revision.count > before == other.revision.count
 
 
 def test_an_indexed_sequence_follows_its_owner():
