@@ -42,6 +42,8 @@ from pyjanus.acoustic.topology import TmSet
 from pyjanus.acoustic.topology import TopoSet
 from pyjanus.acoustic.tree import Tree
 from pyjanus.decoder.search import TreeFwd
+from pyjanus.acoustic.scoring import Utterance
+from pyjanus.errors import UtteranceError
 from pyjanus.decoder.vocab import Vocab
 from pyjanus.decoder.word_errors import WordErrors
 from pyjanus.objects.marks import command
@@ -97,6 +99,8 @@ __all__ = [
     "TopoSet",
     "Tree",
     "TreeFwd",
+    "Utterance",
+    "UtteranceError",
     "Vocab",
     "WordErrors",
     "command",

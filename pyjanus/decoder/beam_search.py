@@ -67,12 +67,14 @@ class BeamSearch:
 
     def _advance(self, costs: Costs, entry_costs: NDArray[np.float64]) -> None:
         network, model, first_frame = self.network, self.model, int(self.progress["frame"][0])
-        while status := kernels.advance(
-            *(np.ascontiguousarray(costs, np.float32), first_frame, self.progress, self.settings),
-            *(network.first_arc, network.kinds, network.arcs, network.spans, self.words, entry_costs),
-            *(model.first, model.word, model.cost, model.backoff, model.suffix, *self.ahead, self.cache, self.places),
-            *(self.tokens, self.table, self.scores, self.owners, self.traces),
-        ):
+        lexicon = kernels.Lexicon(
+            network.first_arc, network.kinds, network.arcs, network.spans, self.words, entry_costs
+        )
+        grammar = kernels.Grammar(
+            model.first, model.word, model.cost, model.backoff, model.suffix, *self.ahead, self.cache
+        )
+        costs = np.ascontiguousarray(costs, np.float32)
+        while status := kernels.advance(costs, first_frame, lexicon, grammar, self._work()):
             if status == kernels.NEEDS_TRACES:
                 self._collect_traces()
             else:
@@ -80,6 +82,10 @@ class BeamSearch:
                 self._reserve_tokens(len(self.tokens))
                 self.tokens[: len(active)] = active
                 self.progress["side"] = 0
+
+    def _work(self) -> kernels.Work:
+        state = self.progress, np.zeros(1, kernels.FRONT), self.settings
+        return kernels.Work(*state, self.tokens, self.table, self.scores, self.owners, self.places, self.traces)
 
     def _active(self, junctions: int = 0) -> NDArray[Any]:
         state = self.progress[0]

@@ -4,6 +4,8 @@ A token is the best path to one node of the network with one language-model hist
 least that the language model can charge for a word that lies ahead of the node.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +15,11 @@ from pyjanus.decoder.network import FINAL, LAST_PHONE, SAME, WORD_END
 TOKEN = np.dtype([("score", "f8"), ("ahead", "f4"), ("history", "i4"), ("node", "i4"), ("trace", "i4")])
 CACHED = np.dtype([("history", "i4"), ("span", "i4"), ("cost", "f4")])
 PROGRESS = np.dtype([(name, "i8") for name in ("frame", "side", "tokens", "junctions", "traces", "serial", "work")])
+FRONT = np.dtype(
+    [(name, "i8") for name in ("first", "junctions", "queued", "next_first", "added", "traces")]
+    + [(name, "f8") for name in ("best", "beam", "limit", "last_limit", "next_limit", "word_limit")]
+)
+"""The frame that is being searched: places in the tokens, and scores. It counts only once the frame is complete."""
 SETTINGS = np.dtype(
     [("beams", "f8", 4)]
     + [(name, "f8") for name in ("last_phone_alone_beam", "weight", "penalty")]
@@ -22,192 +29,253 @@ SETTINGS = np.dtype(
 CROWDED_SLACK = 1.05
 
 DONE, NEEDS_TOKENS, NEEDS_TRACES = range(3)
+_BEATEN, _FULL = -1, -2
+
+# The steps own no array. Counting references to those that they are lent would take as long as the search.
+step = njit(error_model="numpy", forceinline=True, _nrt=False)
 
 
-@njit(error_model="numpy")
-def advance(
-    costs: NDArray,
-    first_frame: int,
-    progress: NDArray,
-    settings: NDArray,
-    first_arc: NDArray,
-    kinds: NDArray,
-    arcs: NDArray,
-    spans: NDArray,
-    entry_words: NDArray,
-    entry_costs: NDArray,
-    first: NDArray,
-    word: NDArray,
-    cost: NDArray,
-    backoff: NDArray,
-    suffix: NDArray,
-    first_ahead: NDArray,
-    ahead_entry: NDArray,
-    ahead_cost: NDArray,
-    cache: NDArray,
-    places: NDArray,
-    tokens: NDArray,
-    table: NDArray,
-    scores: NDArray,
-    owners: NDArray,
-    traces: NDArray,
-) -> int:
-    """Move the tokens through the rows of `costs`, which are frames by senones.
+class Lexicon(NamedTuple):
+    """The network, with each entry's word in the language model, or -1, and its further cost."""
 
-    `tokens` has two halves, for this frame and the next. Junctions, which take no time, are queued behind this
-    frame's tokens. `table` finds a token by history and node; entries older than `serial` count as empty.
-    A trace is (the trace before, a mark): the mark is an entry, or ~frame where a word has ended before that frame.
-    """
-    state, setting = progress[0], settings[0]
-    beams, weight = setting.beams, setting.weight
-    half, mask, cache_mask = len(tokens) // 2, len(table) - 1, len(cache) - 1
+    first_arc: NDArray
+    kinds: NDArray
+    arcs: NDArray
+    spans: NDArray
+    entry_words: NDArray
+    entry_costs: NDArray
+
+
+class Grammar(NamedTuple):
+    """The n-grams, then their entries and costs for look-ahead, and a cache of that."""
+
+    first: NDArray
+    word: NDArray
+    cost: NDArray
+    backoff: NDArray
+    suffix: NDArray
+    first_ahead: NDArray
+    ahead_entry: NDArray
+    ahead_cost: NDArray
+    cache: NDArray
+
+
+class Work(NamedTuple):
+    progress: NDArray
+    front: NDArray
+    settings: NDArray
+    tokens: NDArray
+    """Two halves, for this frame and the next. Junctions, which take no time, queue behind this frame's tokens."""
+    table: NDArray
+    """Finds a token by history and node. Entries older than the progress's `serial` count as empty."""
+    scores: NDArray
+    owners: NDArray
+    places: NDArray
+    traces: NDArray
+    """(the trace before, a mark): the mark is an entry, or ~frame where a word has ended before that frame."""
+
+
+@njit(error_model="numpy", _nrt=False)
+def advance(costs: NDArray, first_frame: int, lexicon: Lexicon, grammar: Grammar, work: Work) -> int:
+    """Move the tokens through the rows of `costs`, which are frames by senones."""
+    state, front = work.progress[0], work.front[0]
     while state.frame < first_frame + len(costs):
-        row = state.frame - first_frame
-        base = state.side * half
-        next_base = half - base
-        junction_base = queued = base + state.tokens
-        added, trace_n = next_base, state.traces
-        state.serial += len(tokens)
-        serial = state.serial
-
-        best = best_last = np.inf
-        leader = base
-        for i in range(base, junction_base):
-            score = scores[i - base] = tokens[i].score
-            if score < best:
-                best, leader = score, i
-            best_last = min(best_last, score if kinds[tokens[i].node] == LAST_PHONE else np.inf)
-        beam = beams[0]
-        limit = best + beam
-        if state.tokens > setting.max_active:
-            limit = min(limit, _ranked(scores, state.tokens, setting.max_active))
-            # The next frame will be about as crowded, so little that lies past this limit is worth making.
-            beam = min(beam, CROWDED_SLACK * (limit - best) + 1)
-        last_limit = min(limit, best_last + setting.last_phone_alone_beam)
-        # A tight limit for the next frame from the outset saves making tokens that would only be pruned.
-        next_limit = np.inf
-        for a in range(first_arc[tokens[leader].node], first_arc[tokens[leader].node + 1]):
-            if arcs[a].senone >= 0 and arcs[a].span == SAME:
-                next_limit = min(next_limit, best + arcs[a].cost + costs[row, arcs[a].senone] + beam)
-        word_limit, ends = np.inf, 0
-
-        i = base - 1
-        while i + 1 < queued:
+        acoustic = costs[state.frame - first_frame]
+        _begin_frame(work)
+        _set_limits(acoustic, lexicon, work)
+        i = front.first
+        while i < front.queued:
+            if i == front.junctions:
+                _limit_word_ends(lexicon, work)
+            if _survives(work.tokens[i], lexicon, work):
+                status = _expand(i, acoustic, lexicon, grammar, work)
+                if status != DONE:
+                    return status
             i += 1
-            if i == junction_base and queued - i > setting.top_n:
-                for j in range(i, queued):
-                    if kinds[tokens[j].node] == WORD_END:
-                        place = places[tokens[j].history]
-                        if place >= ends or owners[place] != tokens[j].history:
-                            place = places[tokens[j].history] = ends
-                            owners[place], scores[place] = tokens[j].history, np.inf
-                            ends += 1
-                        scores[place] = min(scores[place], tokens[j].score - tokens[j].ahead)
-                if ends > setting.top_n:
-                    for j in range(ends):
-                        scores[half + j] = scores[j]
-                    word_limit = _ranked(scores, ends, setting.top_n)
-            token = tokens[i]
-            kind = kinds[token.node]
-            if token.score > (last_limit if kind == LAST_PHONE else limit):
-                continue
-            trace = token.trace
-            if kind == WORD_END:
-                if word_limit < np.inf and scores[half + places[token.history]] > word_limit:
-                    continue
-                if trace_n == len(traces):
-                    return NEEDS_TRACES
-                traces[trace_n, 0], traces[trace_n, 1] = trace, ~state.frame
-                trace = trace_n
-                trace_n += 1
-
-            for a in range(first_arc[token.node], first_arc[token.node + 1]):
-                arc = arcs[a]
-                score, ahead, history = token.score + arc.cost, token.ahead, token.history
-                emits = arc.senone >= 0
-                acoustic = costs[row, arc.senone] if emits else np.float32(0)
-                if emits and not score + acoustic < next_limit:
-                    continue
-                if arc.entry >= 0:
-                    score += entry_costs[arc.entry]
-                    wanted = entry_words[arc.entry]
-                    if wanted >= 0:
-                        while True:
-                            found = _search(word, first[history], first[history + 1], wanted)
-                            if found < first[history + 1] and word[found] == wanted:
-                                break
-                            score += weight * backoff[history]
-                            history = suffix[history]
-                        score += weight * cost[found]
-                        history = 0 if arc.target == FINAL else found if found < len(backoff) else suffix[found]
-                        # A history that nothing continues must back off. Doing so now lets more paths merge.
-                        while history and first[history] == first[history + 1]:
-                            score += weight * backoff[history]
-                            history = suffix[history]
-                if arc.span != SAME:
-                    ahead = np.float32(0)
-                    if arc.span:
-                        cached = cache[_slot(history, arc.span) & cache_mask]
-                        if cached.history != history or cached.span != arc.span:
-                            _look_ahead(
-                                history, arc.span, spans, backoff, suffix, first_ahead, ahead_entry, ahead_cost, cache
-                            )
-                        ahead = np.float32(weight * cached.cost + setting.penalty)
-                    score += np.float64(ahead) - np.float64(token.ahead)
-                if arc.beam and score > min(limit, best + beams[arc.beam]):
-                    continue
-                if emits:
-                    score += acoustic
-                    if not score < next_limit:
-                        continue
-                    next_limit = min(next_limit, score + beam)
-
-                slot = _slot(history, arc.target) & mask
-                j = table[slot] - serial
-                while j >= 0 and (tokens[j].node != arc.target or tokens[j].history != history):
-                    slot = (slot + 1) & mask
-                    j = table[slot] - serial
-                if j >= 0 and tokens[j].score <= score:
-                    continue
-                if j < 0 or (not emits and j <= i):
-                    j = added if emits else queued
-                    if j == (next_base if emits else base) + half:
-                        return NEEDS_TOKENS
-                    added, queued = added + emits, queued + (not emits)
-                    table[slot] = serial + j
-                new = tokens[j]
-                new.score, new.ahead, new.history, new.node, new.trace = score, ahead, history, arc.target, trace
-                if arc.entry >= 0:
-                    if trace_n == len(traces):
-                        return NEEDS_TRACES
-                    traces[trace_n, 0], traces[trace_n, 1] = trace, arc.entry
-                    new.trace = trace_n
-                    trace_n += 1
-
-        state.junctions, state.traces = queued - junction_base, trace_n
-        if added == next_base:
+        state.junctions, state.traces = front.queued - front.junctions, front.traces
+        if front.added == front.next_first:
             break
-        state.frame, state.side, state.tokens = state.frame + 1, 1 - state.side, added - next_base
+        state.frame, state.side, state.tokens = state.frame + 1, 1 - state.side, front.added - front.next_first
         state.work += state.tokens
     return DONE
 
 
-@njit(error_model="numpy")
-def _look_ahead(
-    history: int,
-    span: int,
-    spans: NDArray,
-    backoff: NDArray,
-    suffix: NDArray,
-    first_ahead: NDArray,
-    ahead_entry: NDArray,
-    ahead_cost: NDArray,
-    cache: NDArray,
-) -> None:
+@step
+def _begin_frame(work: Work) -> None:
+    state, front, half = work.progress[0], work.front[0], len(work.tokens) // 2
+    front.first = state.side * half
+    front.junctions = front.queued = front.first + state.tokens
+    front.next_first = front.added = half - front.first
+    front.traces = state.traces
+    state.serial += len(work.tokens)
+
+
+@step
+def _set_limits(acoustic: NDArray, lexicon: Lexicon, work: Work) -> None:
+    """Find the scores above which this frame's tokens are dropped, and the next frame's are not made."""
+    front, setting, tokens = work.front[0], work.settings[0], work.tokens
+    best = best_last = np.inf
+    leader, count = front.first, front.junctions - front.first
+    for i in range(front.first, front.junctions):
+        score = work.scores[i - front.first] = tokens[i].score
+        if score < best:
+            best, leader = score, i
+        best_last = min(best_last, score if lexicon.kinds[tokens[i].node] == LAST_PHONE else np.inf)
+    front.best, front.beam, front.limit = best, setting.beams[0], best + setting.beams[0]
+    if count > setting.max_active:
+        front.limit = min(front.limit, _ranked(work.scores, count, setting.max_active))
+        # The next frame will be about as crowded, so little that lies past this limit is worth making.
+        front.beam = min(front.beam, CROWDED_SLACK * (front.limit - best) + 1)
+    front.last_limit = min(front.limit, best_last + setting.last_phone_alone_beam)
+    # A tight limit for the next frame from the outset saves making tokens that would only be pruned.
+    front.next_limit = front.word_limit = np.inf
+    for a in range(lexicon.first_arc[tokens[leader].node], lexicon.first_arc[tokens[leader].node + 1]):
+        arc = lexicon.arcs[a]
+        if arc.senone >= 0 and arc.span == SAME:
+            front.next_limit = min(front.next_limit, best + arc.cost + acoustic[arc.senone] + front.beam)
+
+
+@step
+def _limit_word_ends(lexicon: Lexicon, work: Work) -> None:
+    """Let only the best `top_n` histories go on from a word's end. Each one's score is left in `scores`' upper half."""
+    front, top_n, tokens = work.front[0], work.settings[0].top_n, work.tokens
+    scores, owners, places, ends = work.scores, work.owners, work.places, 0
+    if front.queued - front.junctions <= top_n:
+        return
+    for j in range(front.junctions, front.queued):
+        if lexicon.kinds[tokens[j].node] == WORD_END:
+            place = places[tokens[j].history]
+            if place >= ends or owners[place] != tokens[j].history:
+                place = places[tokens[j].history] = ends
+                owners[place], scores[place] = tokens[j].history, np.inf
+                ends += 1
+            scores[place] = min(scores[place], tokens[j].score - tokens[j].ahead)
+    if ends > top_n:
+        for j in range(ends):
+            scores[len(owners) + j] = scores[j]
+        front.word_limit = _ranked(scores, ends, top_n)
+
+
+@step
+def _survives(token: Any, lexicon: Lexicon, work: Work) -> bool:
+    front, kind = work.front[0], lexicon.kinds[token.node]
+    if token.score > (front.last_limit if kind == LAST_PHONE else front.limit):
+        return False
+    if kind == WORD_END and front.word_limit < np.inf:
+        return work.scores[len(work.owners) + work.places[token.history]] <= front.word_limit
+    return True
+
+
+@step
+def _expand(i: int, acoustic: NDArray, lexicon: Lexicon, grammar: Grammar, work: Work) -> int:
+    """Pass token i along each of its node's arcs."""
+    front, setting, token = work.front[0], work.settings[0], work.tokens[i]
+    ends_word = lexicon.kinds[token.node] == WORD_END
+    trace = _add_trace(token.trace, ~work.progress[0].frame, work) if ends_word else token.trace
+    if trace < 0:
+        return NEEDS_TRACES
+    for a in range(lexicon.first_arc[token.node], lexicon.first_arc[token.node + 1]):
+        arc = lexicon.arcs[a]
+        score, ahead, history = token.score + arc.cost, token.ahead, token.history
+        emits = arc.senone >= 0
+        emission = acoustic[arc.senone] if emits else np.float32(0)
+        if emits and not score + emission < front.next_limit:
+            continue
+        if arc.entry >= 0:
+            score += lexicon.entry_costs[arc.entry]
+            word = lexicon.entry_words[arc.entry]
+            if word >= 0:
+                cost, history = _predict(history, word, arc.target == FINAL, grammar)
+                score += setting.weight * cost
+        if arc.span != SAME:
+            ahead = np.float32(0)
+            if arc.span:
+                ahead = np.float32(setting.weight * _least_ahead(history, arc.span, lexicon, grammar) + setting.penalty)
+            score += np.float64(ahead) - np.float64(token.ahead)
+        if arc.beam and score > min(front.limit, front.best + setting.beams[arc.beam]):
+            continue
+        if emits:
+            score += emission
+            if not score < front.next_limit:
+                continue
+            front.next_limit = min(front.next_limit, score + front.beam)
+        j = _place_for(history, arc.target, score, emits, i, work)
+        if j == _FULL:
+            return NEEDS_TOKENS
+        if j != _BEATEN:
+            new = work.tokens[j]
+            new.score, new.ahead, new.history, new.node = score, ahead, history, arc.target
+            new.trace = trace if arc.entry < 0 else _add_trace(trace, arc.entry, work)
+            if new.trace < 0:
+                return NEEDS_TRACES
+    return DONE
+
+
+@step
+def _predict(history: int, word: int, is_last: bool, grammar: Grammar) -> tuple[float, int]:
+    """The cost of a word after a history, and the history that it leaves."""
+    first, backoff, suffix, cost = grammar.first, grammar.backoff, grammar.suffix, 0.0
+    while True:
+        found = _search(grammar.word, first[history], first[history + 1], word)
+        if found < first[history + 1] and grammar.word[found] == word:
+            break
+        cost += backoff[history]
+        history = suffix[history]
+    cost += grammar.cost[found]
+    history = 0 if is_last else found if found < len(backoff) else suffix[found]
+    # A history that nothing continues must back off. Doing so now lets more paths merge.
+    while history and first[history] == first[history + 1]:
+        cost += backoff[history]
+        history = suffix[history]
+    return cost, history
+
+
+@step
+def _place_for(history: int, node: int, score: float, emits: bool, current: int, work: Work) -> int:
+    """Where a token goes: over a worse one for the same node and history, or else behind the others."""
+    front, tokens, table, serial = work.front[0], work.tokens, work.table, work.progress[0].serial
+    slot = _slot(history, node) & (len(table) - 1)
+    j = table[slot] - serial
+    while j >= 0 and (tokens[j].node != node or tokens[j].history != history):
+        slot = (slot + 1) & (len(table) - 1)
+        j = table[slot] - serial
+    if j >= 0 and tokens[j].score <= score:
+        return _BEATEN
+    if j < 0 or (not emits and j <= current):
+        j = front.added if emits else front.queued
+        if j == (front.next_first if emits else front.first) + len(work.owners):
+            return _FULL
+        front.added, front.queued = front.added + emits, front.queued + (not emits)
+        table[slot] = serial + j
+    return j
+
+
+@step
+def _add_trace(before: int, mark: int, work: Work) -> int:
+    """The new trace, or -1 when there is no room."""
+    front = work.front[0]
+    if front.traces == len(work.traces):
+        return -1
+    work.traces[front.traces, 0], work.traces[front.traces, 1] = before, mark
+    front.traces += 1
+    return front.traces - 1
+
+
+@step
+def _least_ahead(history: int, span: int, lexicon: Lexicon, grammar: Grammar) -> float:
+    cached = grammar.cache[_slot(history, span) & (len(grammar.cache) - 1)]
+    if cached.history != history or cached.span != span:
+        _look_ahead(history, span, lexicon.spans, grammar)
+    return cached.cost
+
+
+@njit(error_model="numpy", _nrt=False)
+def _look_ahead(history: int, span: int, spans: NDArray, grammar: Grammar) -> None:
     """Put in the cache the least cost of an entry of the span after the history, found by way of its suffixes.
 
     Shorter histories are shared by many, so they are done first and cached too.
     """
+    backoff, suffix, first_ahead, ahead_entry, ahead_cost, cache = grammar[3:]
     done, least = -1, np.float32(np.inf)
     while done != history:
         current = history
