@@ -19,7 +19,7 @@ from pyjanus.files import text
 from pyjanus.files.lists import quote, split_list
 from pyjanus.files.stored import StoredFormat
 from pyjanus.labels.timed import read_segments
-from pyjanus.lexicon.spelling import Lexicon
+from pyjanus.lexicon.lexicon_files import read_lexicon
 from tests.readers import BINARIES, SETUP, TEXTS, write_inputs
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -302,6 +302,6 @@ def test_the_fixtures_of_janus_matrices():
 
 
 def test_a_dollar_in_a_transcript_is_silence_only_if_the_lexicon_says_so():
-    for entry, words in (("$ {{SIL WB}}", ["A"]), ("$ D AA L ER", ["A", "$"])):
+    for entry, word in (("$ {{SIL WB}}", "$"), ("$ D AA L ER", "$_")):
         Path("lexicon").write_text(f"A AH\n{entry}\n")
-        assert Lexicon("lexicon").words("a $") == words
+        assert [found.word for found in read_lexicon("lexicon").fit(["a", "$"])] == ["A", word]

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from itertools import chain
+from typing import Any, NamedTuple, TypeAlias
 
 from pyjanus.errors import UnknownName, did_you_mean, quoted
 from pyjanus.files import FilePath
@@ -11,6 +12,7 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.files.lists import split_list
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import command, option
+from pyjanus.objects.sets import NamedSet
 
 Words: TypeAlias = Sequence[str]
 """Words, or from Python also their text as one Tcl list."""
@@ -90,13 +92,22 @@ class WordErrors(JanusObject, Accumulator):
         return [(count, pair.reference, pair.hypothesis) for pair, count in errors.most_common(top_n)]
 
     @command
-    def puts(self) -> str:
-        """Return the totals as one line."""
+    def oov_rate(self, vocab: NamedSet[Any]) -> float:
+        """Return the out-of-vocabulary rate: how many of 100 reference words a Vocab lacks."""
+        return 100 * self._count_missing(vocab) / self.word_n if self.word_n else math.nan
+
+    @command
+    def puts(self, *, vocab: NamedSet[Any] | None = None) -> str:
+        """Return the totals as one line.
+
+        vocab: a Vocab, to add the out-of-vocabulary rate
+        """
         if not self.alignments:
             return "no utterances have been scored"
+        oov = "" if vocab is None else f", OOV {self.oov_rate(vocab):.2f}% ({self._count_missing(vocab)} words)"
         return (
             f"WER {self.rate:.2f}% ({self.error_n} errors in {self.word_n} words: {self.sub_n} substituted,"
-            f" {self.del_n} deleted, {self.ins_n} inserted; {self.utterance_n} utterances)"
+            f" {self.del_n} deleted, {self.ins_n} inserted; {self.utterance_n} utterances){oov}"
         )
 
     @property
@@ -154,6 +165,10 @@ class WordErrors(JanusObject, Accumulator):
             self._counts.subtract(pair.kind for pair in self.alignments.get(utterance, ()))
             self._counts.update(pair.kind for pair in pairs)
             self.alignments[utterance] = list(pairs)
+
+    def _count_missing(self, vocab: NamedSet[Any]) -> int:
+        pairs = chain.from_iterable(self.alignments.values())
+        return sum(pair.kind != "I" and pair.reference not in vocab for pair in pairs)
 
     def _report(self, utterances: Sequence[str]) -> Iterator[str]:
         for utterance in utterances or self.alignments:

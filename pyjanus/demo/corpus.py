@@ -1,6 +1,5 @@
 """The demo's synthetic corpus: who says what."""
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +7,13 @@ import numpy as np
 from pyjanus.demo.synthesis import RATE, Synthesiser
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.bundled import bundled
-from pyjanus.lexicon.dictionary import Dictionary
-from pyjanus.lexicon.phones import Phones, Tags
+from pyjanus.language.arpa import write_arpa
+from pyjanus.language.estimation import kneser_ney
+from pyjanus.lexicon.lexicon_files import read_lexicon
+from pyjanus.lexicon.phones import Phones
+from pyjanus.lexicon.spelling import SILENCE
 from pyjanus.workspace import layout
-from pyjanus.workspace.layout import SILENCE, SILENT_WORDS, Listing
+from pyjanus.workspace.layout import Listing
 
 SEED = 1996
 VOICES, TEST_VOICES = 40, 8
@@ -25,8 +27,8 @@ def write_corpus(folder: Path) -> None:
     layout.begin_workspace(folder)
     phones = Phones()
     phones.read(bundled("prepare") / "phones")
-    pronunciations = _pronunciations(phones)
-    vocabulary = list(pronunciations)
+    lexicon = read_lexicon(bundled("prepare") / "dict")
+    vocabulary = list(filter(lexicon.is_speech, lexicon))
     random = np.random.default_rng(SEED)
     synthesiser = Synthesiser(random)
     entries = []
@@ -37,23 +39,23 @@ def write_corpus(folder: Path) -> None:
             words = [vocabulary[index] for index in random.integers(len(vocabulary), size=length)]
             spoken = [SILENCE]
             for position, word in enumerate(words, 1):
-                spoken += pronunciations[word][random.integers(len(pronunciations[word]))]
+                variants = lexicon.pronunciations(word)
+                spoken += variants[random.integers(len(variants))]
                 if position == length or random.random() < PAUSE_PROBABILITY:
                     spoken.append(SILENCE)
             samples, models = synthesiser.speak(voice, spoken)
             entries.append(Listing(f"{speaker}-{take}", speaker, words))
             layout.write_audio(folder, entries[-1].key, samples, RATE)
             layout.write_labels(folder, entries[-1].key, range(len(models)), models)
-    test_keys = {entry.key for entry in entries[-TEST_VOICES * UTTERANCES_PER_VOICE :]}
-    layout.describe_task(folder, entries, test_keys, phones.names, pronunciations, RATE)
+    split = -TEST_VOICES * UTTERANCES_PER_VOICE
+    lists = {"train": entries[:split], "test": entries[split:]}
+    layout.describe_task(folder, lists, phones.names, vocabulary, layout.FrontEnd(RATE))
+    layout.write_dictionary(folder / "prepare" / "dict", lexicon.entries(vocabulary))
+    _write_bigram(folder / "prepare" / "langmod", vocabulary, lists["train"])
     write_lines(folder / "data" / "README", ["This speech is synthetic: pyjanus --demo made it, with exact labels."])
 
 
-def _pronunciations(phones: Phones) -> dict[str, list[list[str]]]:
-    dictionary = Dictionary(phones, Tags())
-    dictionary.read(bundled("prepare") / "dict")
-    pronunciations = defaultdict(list)
-    for word in dictionary.values():
-        if word.name not in SILENT_WORDS:
-            pronunciations[word.base].append([phone.name for phone in word.phones])
-    return pronunciations
+def _write_bigram(file: Path, vocabulary: list[str], training: list[Listing]) -> None:
+    numbers = {word: number for number, word in enumerate(vocabulary, 2)}
+    text = [number for listing in training for number in (0, *map(numbers.__getitem__, listing.words), 1)]
+    write_arpa(file, kneser_ney(vocabulary, np.array(text, np.int32), 2))

@@ -1,164 +1,232 @@
-"""A CMUdict-style lexicon, and the fitting of transcripts and phone labels to it."""
+"""A lexicon's words and phones, and the fitting of transcripts and phone labels to them."""
 
 import re
 import unicodedata
-from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self, TypeAlias
 
-from pyjanus.errors import JanusError, log
-from pyjanus.files import FilePath
-from pyjanus.files.lists import split_blanks, split_list
-from pyjanus.files.text import read_lines
-from pyjanus.lexicon.dictionary import base_spelling
+from pyjanus.lexicon.dictionary import Dictionary, base_spelling
 
 PAD, SILENCE = "@", "SIL"
 SILENT_WORDS = ("(", ")", "$", SILENCE)
-
-SILENT_LABELS = frozenset(["sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "silence"])
+"""Every dictionary has these as silence. A spoken word of such a spelling is called `SIL_` and so on."""
+UNKNOWN_WORD, UNKNOWN_PHONE = "<unk>", "SPN"
+"""What stands for a word that the lexicon lacks, and its one phone: spoken noise."""
 SCHWA = "schwa"
 """The name that SAMPA's @ gets, since @ is the pad phone."""
 
-_SILENT_TOKENS = frozenset(["<S>", "</S>", "<SIL>", "<EPS>", "!SIL", SILENCE])
-_VARIANT = re.compile(r"(?<=.)\(\d+\)\Z")
+SILENT_LABELS = frozenset(["sil", "sp", "pau", "h#", "epi", "<sil>", "<eps>", "silence"])
+EVENT = re.compile(r"\[.*\]|<.*>|\+.*\+|\{.*\}")
+
+Pronunciation: TypeAlias = tuple[str, ...]
+
+_SILENT_MARKS = frozenset(["<s>", "</s>", "<sil>", "<eps>", "!sil", "sil"])
+_NUMBERED = re.compile(r"(?<=.)\(\d+\)\Z")
 _STRESS = re.compile(r"(?<=[^\W\d])[012]\Z")
-_TONE = re.compile(r"[^\W\d][3-9]\Z")
 _WORD_POSITION = re.compile(r"_[BIES]\Z")
-_PROBABILITY = re.compile(r"\d+\.\d+(?:e-?\d+)?")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e-?\d+)?")
-_EVENT = re.compile(r"\[.*\]|<.*>|\+.*\+|\{.*\}")
+_NUMBER_START = re.compile(r"[-\u2010-\u2013]?[.,]?\d")
 _SPOKEN_SIGNS = "#%&@"
 _APOSTROPHES = str.maketrans("\u2019\u2018\u02bc", "'''")
 
 
-class Spelling(ABC):
-    """Fits a transcript's letter case, punctuation and hyphens to a list of words in capitals."""
+class FittedWord(NamedTuple):
+    """A word of a transcript."""
 
-    def __init__(self) -> None:
-        self._silent_tokens = set(_SILENT_TOKENS)
-        self._fitted: dict[str, list[str]] = {}
+    position: int
+    """The index of its token. A token may give no word, as a dash does, or several, as `yes/no` does."""
+    spelling: str
+    """The token as the transcript has it; its part of the token, if that gave several words."""
+    word: str
+    """As the lexicon spells it. An unknown word only loses the punctuation around it."""
+    is_known: bool
 
-    @abstractmethod
-    def __contains__(self, word: str) -> bool: ...
-
-    @abstractmethod
-    def pronunciations(self, word: str) -> list[tuple[str, ...]]: ...
-
-    def words(self, transcript: str) -> list[str]:
-        """A transcript's words as the lexicon spells them. One that it lacks is kept; silences are left out."""
-        words = []
-        for token in transcript.split():
-            if token not in self._fitted:
-                fitted = self._fit(_capitals(token))
-                self._fitted[token] = [word for word in fitted if self.pronunciations(word) != [(SILENCE,)]]
-            words += self._fitted[token]
-        return words
-
-    def _fit(self, token: str) -> list[str]:
-        token = _VARIANT.sub("", token)
-        if token in self._silent_tokens or all(map(_is_punctuation, token)):
-            return []
-        marks = "".join(filter(_is_punctuation, token))
-        # Outer punctuation goes by degrees, so that 'EM, MR. and [NOISE] are found in a lexicon that has them.
-        for spared in (marks, "'.[]{}", "'[]{}", "[]{}", ""):
-            word = token.strip("".join(mark for mark in marks if mark not in spared))
-            # CMUdict has A. and IN., but at the end of a sentence these are still the words A and IN.
-            if word.endswith(".") and set(self.pronunciations(word)) & set(self.pronunciations(word[:-1])):
-                return [word[:-1]]
-            if word in self or _EVENT.fullmatch(word):
-                return [word]
-        if not any(map(str.isdigit, word)):
-            for separators in (marks.replace("'", ""), marks.replace("'", "").replace("-", "")):
-                parts = word.translate(dict.fromkeys(map(ord, separators), " ")).split()
-                if all(part in self for part in parts):
-                    return parts
-        return [word]
+    @property
+    def entry(self) -> str:
+        """The word of the dictionary that models it."""
+        return self.word if self.is_known else UNKNOWN_WORD
 
 
-class Lexicon(Spelling):
-    """Words in capitals, each with its distinct pronunciations in the order of the file."""
+class Lexicon:
+    """Words as they are spelt, each with its distinct pronunciations. It always has the unknown word."""
 
-    def __init__(self, file: FilePath, *, keep_stress: bool = False) -> None:
-        super().__init__()
-        self._spelled: defaultdict[str, list[str]] = defaultdict(list)
-        symbols: set[str] = set()
-        for word, phones in _entries(file):
-            # A transcript may ask for READ(PAST) by name; a number means nothing outside the file.
-            for name in {_VARIANT.sub("", word), base_spelling(word)} if word[-1] == ")" else (word,):
-                self._spelled[name].append(" ".join(phones))
-            symbols.update(phones)
-        if not symbols:
-            raise JanusError(f"{file}: not a lexicon: no line has a word and then its phones")
-        for word in SILENT_WORDS:
-            # In a transcript, $ is silence only if the lexicon says so: it may be spoken.
-            if {text.upper() for text in self._spelled.pop(word, ())} == {SILENCE}:
-                self._silent_tokens.add(word)
-        self._keep_stress = keep_stress or any(map(_TONE.search, symbols))
-        self._phones = {symbol: self._plain(symbol) for symbol in symbols}
-        if PAD in symbols:
-            log.info(f"{file}: the phone {PAD} is called {SCHWA} in the workspace, where {PAD} is the pad phone")
-        self.phones = {*self._phones.values(), SILENCE}
-        self._by_lower_case = defaultdict(list)
-        for phone in self.phones:
-            self._by_lower_case[phone.lower()].append(phone)
+    def __init__(self, entries: Iterable[tuple[str, Pronunciation]] = (), *, keep_stress: bool = True) -> None:
+        """`READ(2)` and `READ(PAST)` are variants of `READ`. `keep_stress` tells how phone labels are read."""
+        self.keep_stress = keep_stress
+        self._words: dict[str, list[Pronunciation]] = {}
+        self._named: dict[str, Pronunciation] = {}
+        """The variants that a transcript may ask for by name. A number means nothing outside its file."""
+        self._silent: set[str] = set()
+        self._fitted: dict[str, list[tuple[str, str, bool]]] = {}
+        self.phones = {SILENCE, UNKNOWN_PHONE}
+        for name, phones in entries:
+            word = base_spelling(name)
+            self.phones.update(phones)
+            if word in SILENT_WORDS:
+                self._silent.add(word)
+            elif phones not in (variants := self._words.setdefault(word, [])):
+                variants.append(phones)
+            if word != name and word not in SILENT_WORDS and not _NUMBERED.search(name):
+                self._named.setdefault(name, phones)
+        self._words[UNKNOWN_WORD] = [(UNKNOWN_PHONE,)]
+
+    @classmethod
+    def of(cls, dictionary: Dictionary) -> Self:
+        """A dictionary's words, without the tags of their phones."""
+        return cls((name, tuple([phone.name for phone in entry.phones])) for name, entry in dictionary.items())
 
     def __contains__(self, word: str) -> bool:
-        return word in self._spelled
+        return word in self._words or word in self._named
 
-    def pronunciations(self, word: str) -> list[tuple[str, ...]]:
-        found = (tuple(self._phones[symbol] for symbol in text.split(" ")) for text in self._spelled.get(word, ()))
-        return list(dict.fromkeys(found))
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._words)
+
+    def __len__(self) -> int:
+        return len(self._words)
+
+    def pronunciations(self, word: str) -> list[Pronunciation]:
+        return [self._named[word]] if word in self._named else list(self._words.get(word, ()))
+
+    def entries(self, words: Iterable[str]) -> Iterator[tuple[str, Pronunciation]]:
+        """These words' pronunciations under the names that a Dictionary gives them: `READ`, `READ(2)`."""
+        named: dict[str, dict[str, Pronunciation]] = {}
+        for name, phones in self._named.items():
+            named.setdefault(base_spelling(name), {})[name] = phones
+        for word in words:
+            (first, *others), own = self._words[word], named.get(word, {})
+            yield word, first
+            unnamed = [phones for phones in others if phones not in own.values()]
+            yield from ((f"{word}({number})", phones) for number, phones in enumerate(unnamed, 2))
+            yield from own.items()
+
+    def extended(self, other: "Lexicon") -> "Lexicon":
+        """With the words that only the other has. Letter case makes a new word only where the other says so."""
+        new = [
+            word
+            for word in other
+            if word not in self and (not self.find(word) or len(other._alike[_loosely(word)]) > 1)
+        ]
+        silent = [(word, (SILENCE,)) for word in self._silent]
+        return Lexicon([*silent, *self.entries(self), *other.entries(new)], keep_stress=self.keep_stress)
+
+    def is_speech(self, word: str) -> bool:
+        """Whether a decoder should recognise the word: it is known, and is neither silence nor unknown speech."""
+        return any(not {SILENCE, UNKNOWN_PHONE}.issuperset(phones) for phones in self.pronunciations(word))
+
+    def find(self, text: str) -> str | None:
+        """The word with this spelling, or else the one word that differs only in letter case or Unicode form."""
+        if (name := spoken_name(text)) in self:
+            return name
+        alike = self._alike.get(_loosely(text), [])
+        for form in (_composed, _lower_case, _loosely):
+            if words := [word for word in alike if form(_written(word)) == form(text)]:
+                return words[0] if len({frozenset(self.pronunciations(word)) for word in words}) == 1 else None
+        return None
+
+    def fit(self, tokens: Sequence[str]) -> list[FittedWord]:
+        """The words of a transcript. Only a token that the lexicon lacks is recased, stripped, split or dropped."""
+        words = []
+        for position, token in enumerate(tokens):
+            if token not in self._fitted:
+                self._fitted[token] = self._fit(token)
+            words += [FittedWord(position, *found) for found in self._fitted[token]]
+        return words if all(word.is_known for word in words) else self._with_phrases(words)
 
     def phone(self, label: str) -> str | None:
         """The phone that a label stands for, whatever its letter case, stress digit or Kaldi word position."""
         for spelling in (label, _WORD_POSITION.sub("", label)):
-            plain = self._plain(spelling)
-            matches = [plain] if plain in self.phones else self._by_lower_case.get(plain.lower(), [])
+            name = phone_name(spelling, self.keep_stress)
+            matches = [name] if name in self.phones else [each for each in self.phones if each.lower() == name.lower()]
             if len(matches) == 1:
                 return matches[0]
         return SILENCE if spelling.lower() in SILENT_LABELS else None
 
-    def _plain(self, symbol: str) -> str:
-        if symbol.upper() == SILENCE:
-            return SILENCE
-        return SCHWA if symbol == PAD else symbol if self._keep_stress else _STRESS.sub("", symbol)
+    def add_phone(self, label: str) -> str:
+        """The phone that a label names, letter case and all, where labels alone say what the phones are."""
+        spelling = _WORD_POSITION.sub("", label)
+        name = SILENCE if spelling.lower() in SILENT_LABELS else phone_name(spelling, self.keep_stress)
+        self.phones.add(name)
+        return name
+
+    @cached_property
+    def _alike(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for word in (*self._words, *self._named):
+            alike.setdefault(_loosely(_written(word)), []).append(word)
+        return alike
+
+    @cached_property
+    def _longest_phrase(self) -> int:
+        return 1 + max(word.count("_") for word in self._words)
+
+    def _fit(self, token: str) -> list[tuple[str, str, bool]]:
+        if word := self.find(token) or (token if token in self._silent else None):
+            return [(token, word, True)]
+        text = _NUMBERED.sub("", token).translate(_APOSTROPHES)
+        marks = "".join(filter(_is_punctuation, text))
+        if not self.find(text) and (text.lower() in _SILENT_MARKS or marks == text):
+            return []
+        # Outer punctuation goes by degrees, so that 'EM, MR. and [NOISE] are found in a lexicon that has them.
+        for spared in (marks, "'.[]{}", "'[]{}", "[]{}", ""):
+            bare = _strip(text, "".join(mark for mark in marks if mark not in spared))
+            if word := self.find(bare):
+                return [(token, word, True)]
+            if EVENT.fullmatch(bare):
+                return [(token, bare, False)]
+        if not any(map(str.isdigit, bare)):
+            for separators in (marks.replace("'", ""), marks.replace("'", "").replace("-", "")):
+                parts = bare.translate(dict.fromkeys(map(ord, separators), " ")).split()
+                if all(map(self.find, parts)):
+                    return [(part, self.find(part) or "", True) for part in parts]
+        return [(token, spoken_name(bare), False)]
+
+    def _with_phrases(self, words: list[FittedWord]) -> list[FittedWord]:
+        """Join words of which one is unknown, where the lexicon has them together, as in `new_york`."""
+        joined, first = [], 0
+        while first < len(words):
+            found, size = words[first], 1
+            for count in range(2, min(self._longest_phrase, len(words) - first) + 1):
+                run = words[first : first + count]
+                if not all(each.is_known for each in run) and (word := self.find("_".join(each.word for each in run))):
+                    found, size = FittedWord(found.position, " ".join(each.spelling for each in run), word, True), count
+            joined.append(found)
+            first += size
+        return joined
 
 
-def _entries(file: FilePath) -> Iterator[tuple[str, list[str]]]:
-    """Each word that has phones, in capitals, with those phones."""
-    # Not a bare ; or #, with which CMUdict starts some words.
-    lines = list(read_lines(file, comments=(";;", "; ", "##", "# ")))
-    # Kaldi writes a probability of 1 without a point, but 1 is a phone in SAMPA: only a whole column tells.
-    rests = (split_blanks(line)[1:3] for _, line in lines)
-    weighted = all(len(rest) == 2 and _NUMBER.fullmatch(rest[0]) and float(rest[0]) <= 1 for rest in rests if rest)
-    for number, line in lines:
-        try:
-            word, *phones = _fields(line)
-        except JanusError as error:
-            raise JanusError(f"{file}:{number}: {error}") from None
-        del phones[:weighted]
-        while phones and phones[0][0].isdigit() and _PROBABILITY.fullmatch(phones[0]):
-            del phones[0]
-        if phones:
-            yield word, phones
+def spoken_name(spelling: str) -> str:
+    return f"{spelling}_" if spelling in SILENT_WORDS else spelling
 
 
-def _fields(line: str) -> list[str]:
-    """A line's word in capitals, then its other fields."""
-    word, *phones = split_blanks(line)
-    if (line[-1] == "}" and "{" in line) or (word[0] == "{" and word[-1] == "}" and not word[1:2].isalpha()):
-        # A Janus dictionary, whose phones may have tags.
-        word, *rest = split_list(line)
-        phones = [phone for text in rest for tagged in split_list(text) for phone in split_list(tagged)[:1]]
-    if "#" in phones:
-        phones = phones[: phones.index("#")]
-    if not word:
-        raise JanusError("the word is empty")
-    return [_capitals(word), *phones]
+def phone_name(symbol: str, keep_stress: bool) -> str:
+    if symbol.upper() in (SILENCE, UNKNOWN_PHONE):
+        return symbol.upper()
+    return SCHWA if symbol == PAD else symbol if keep_stress else _STRESS.sub("", symbol)
 
 
-def _capitals(word: str) -> str:
-    return word.upper() if word.isascii() else unicodedata.normalize("NFC", word.translate(_APOSTROPHES).upper())
+def _written(word: str) -> str:
+    """The inverse of `spoken_name`."""
+    return word[:-1] if word[-1:] == "_" and word[:-1] in SILENT_WORDS else word
+
+
+def _composed(text: str) -> str:
+    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_APOSTROPHES))
+
+
+def _lower_case(text: str) -> str:
+    return _composed(text).lower()
+
+
+def _loosely(text: str) -> str:
+    """Unlike lower case, this makes ß and SS alike."""
+    return _composed(text).casefold()
+
+
+def _strip(text: str, marks: str) -> str:
+    """A sign or a point before a digit is part of the number."""
+    text = text.rstrip(marks)
+    number = _NUMBER_START.search(text)
+    return text[min(len(text) - len(text.lstrip(marks)), number.start() if number else len(text)) :]
 
 
 def _is_punctuation(character: str) -> bool:

@@ -1,43 +1,39 @@
 """From a user's corpus to a workspace."""
 
-import math
 import os
 import re
-import tempfile
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from pyjanus.audio.files import read_audio
-from pyjanus.errors import JanusError, did_you_mean, explain, log
-from pyjanus.features.feature import Feature, count_steps
-from pyjanus.features.feature_set import FeatureSet
-from pyjanus.features.resampling import resample
+from pyjanus.errors import JanusError, did_you_mean, log, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.compression import is_compressed
+from pyjanus.files.text import read_text
 from pyjanus.labels.frames import LabelFormat, format_by_name
-from pyjanus.lexicon.spelling import Lexicon
+from pyjanus.lexicon.dictionary import base_spelling
+from pyjanus.lexicon.lexicon_files import read_lexicon
+from pyjanus.lexicon.spelling import SILENCE, UNKNOWN_WORD, FittedWord, Lexicon
 from pyjanus.objects.progress import progress
+from pyjanus.sources.data_directories import table_file
+from pyjanus.sources.reader import read_source
+from pyjanus.sources.utterances import Source, Utterance
 from pyjanus.workspace import layout
 from pyjanus.workspace.label_import import CorpusLabels
-from pyjanus.workspace.problems import Problems
-from pyjanus.workspace.sources import UNKNOWN_SPEAKER, Utterance, find_utterances
+from pyjanus.workspace.signals import AudioSignals, FeatureSignals, Signals
+from pyjanus.workspace.staging import new_workspace
+from pyjanus.workspace.vocabulary import import_language_model, import_text, vocabulary_of
 
 KHZ_LIMITS = (4.0, 96.0)
-MAX_SEGMENT_OVERRUN_SECONDS = 0.5
 MAX_KEY_BYTES = 240
+USUAL_TEST_SHARE = 0.1
+NO_LEXICON = "-"
+UNKNOWN_SPEAKER = "unknown"
+SKIPPED, UNKNOWN_WORDS = "skipped.txt", "unknown-words.txt"
 _UNSAFE_IN_A_KEY = re.compile(r'[\s/\\{}"]|^[#;.]')
-
-
-class Recording(NamedTuple):
-    length: int
-    rate: int
-    is_mono: bool
 
 
 @dataclass(frozen=True)
@@ -51,19 +47,35 @@ class ImportSummary:
     seconds: float
     khz: float
     words: int
+    """In the vocabulary."""
     phones: int
     labelled_frames: int
+    dev_keys: Sequence[str] = ()
+    dev_speakers: Sequence[str] = ()
+    unknown_words: Sequence[str] = ()
+    """Those of the transcripts that the lexicon lacks, the commonest first."""
+    unused: int = 0
+    """The number of files and lines that belong to no utterance."""
+    feature_size: int = 0
 
     def __str__(self) -> str:
-        skipped = f"{len(self.skipped)} utterances, listed in {self.workspace / 'skipped.txt'}"
+        def size(keys: Sequence[str], speakers: Sequence[str]) -> str:
+            return f"{len(keys)} utterances, {len(speakers)} speakers" if keys else "none"
+
+        counts = {"utterances": len(self.skipped), "other files or lines": self.unused}
+        left_out = " and ".join(f"{count} {noun}" for noun, count in counts.items() if count)
+        unknown = f"{len(self.unknown_words)} words, listed in {self.workspace / UNKNOWN_WORDS}"
+        form = f"of {self.feature_size} coefficients" if self.feature_size else f"at {self.khz:g} kHz"
         facts = {
             "workspace": self.workspace,
-            "audio": f"{self.seconds / 60:.1f} minutes at {self.khz:g} kHz",
-            "training": f"{len(self.train_keys)} utterances, {len(self.train_speakers)} speakers",
-            "test": f"{len(self.test_keys)} utterances, {len(self.test_speakers)} speakers",
-            "dictionary": f"{self.words} words, {self.phones} phones",
+            "features" if self.feature_size else "audio": f"{self.seconds / 60:.1f} minutes {form}",
+            "training": size(self.train_keys, self.train_speakers),
+            "dev": size(self.dev_keys, self.dev_speakers),
+            "test": size(self.test_keys, self.test_speakers),
+            "vocabulary": f"{self.words} words, {self.phones} phones",
+            "unknown": unknown if self.unknown_words else "no words",
             "labels": f"{self.labelled_frames} frames" if self.labelled_frames else "none",
-            "left out": skipped if self.skipped else "nothing",
+            "left out": f"{left_out}, listed in {self.workspace / SKIPPED}" if left_out else "nothing",
         }
         return "\n".join(f"{name:<11} {value}" for name, value in facts.items())
 
@@ -75,7 +87,15 @@ def import_corpus(
     lexicon: FilePath,
     workspace: FilePath,
     *,
+    dev: FilePath | None = None,
+    test: FilePath | None = None,
+    test_speakers: Sequence[str] = (),
+    test_share: float | None = None,
+    langmod: FilePath | None = None,
+    lm_text: FilePath | None = None,
     transcripts: FilePath | None = None,
+    speaker_pattern: str | None = None,
+    root: FilePath | None = None,
     labels: FilePath | None = None,
     label_format: LabelFormat | None = None,
     tier: str | None = None,
@@ -83,275 +103,267 @@ def import_corpus(
     keep_stress: bool = False,
     sampling_rate: float | None = None,
     channel: int | None = None,
-    speaker_pattern: str | None = None,
-    test_speakers: Sequence[str] = (),
-    test_share: float = 0.1,
+    features: bool = False,
+    frame_shift: float | None = None,
     skip: bool = False,
 ) -> ImportSummary:
     """Make a workspace from a corpus and a lexicon. Whatever is wrong with the corpus is listed together.
 
-    source: a Kaldi data directory, or a folder of audio with transcripts
-    lexicon: lines of a word and its phones, as in CMUdict
+    source: a Kaldi data directory, or a folder of audio or npy files with transcripts
+    lexicon: lines of a word and its phones, as in CMUdict; - for a corpus that has phone labels and no words
     workspace: a new or empty folder
-    transcripts: a file with lines of a name and its words, in place of those found in the source
+    dev: a source of utterances to tune on
+    test: a source of utterances to test on
+    test_speakers: the speakers to hold out for testing
+    test_share: the share of the speakers to hold out; by default 0.1, or 0 with -dev
+    langmod: an ARPA language model, whose words become the vocabulary
+    lm_text: sentences, one a line, to estimate a language model from; their words become the vocabulary
+    transcripts: a file with lines of a name and its words, in place of those found in the first source
+    speaker_pattern: a regular expression whose first group finds the speaker in an utterance's key or path
+    root: the folder from which the relative paths in wav.scp and feats.scp start
     labels: a folder of phone label files named after the utterances or recordings, or one CTM or MLF
     label_format: needed where the files' names leave it in doubt
     tier: the TextGrids' tier of phones
-    phone_map: pairs of a timed label and its phone, such as {ax AH spn {}}; {} is a blank label, or none
+    phone_map: pairs of a timed label and its phone, such as {ax AH q {}}; {} is a blank label, or none
     keep_stress: 1 keeps AH0 and AH1 as different phones
     sampling_rate: in kHz; by default the corpus's commonest, or 16 if that is higher
     channel: the channel to take from audio that has several, counted from 1
-    speaker_pattern: a regular expression whose first group finds the speaker in an utterance's key or path
-    test_speakers: the speakers to hold out
-    test_share: the share of the speakers to hold out, when none are named
+    features: 1 takes feats.scp or the npy files even where there is audio too
+    frame_shift: ms between the frames of such features; by default that of Kaldi's file frame_shift, or 10
     skip: 1 leaves out the utterances that have a problem, instead of stopping
     """
-    _check_flags(labels, label_format or tier or phone_map, phone_map, sampling_rate, channel, test_share)
-    with _new_folder(workspace) as folder:
-        job = _Import(folder, Lexicon(lexicon, keep_stress=keep_stress), channel)
-        job.check_corpus(find_utterances(source, transcripts, speaker_pattern, job.problems), sampling_rate)
-        speakers = {utterance.speaker for utterance in job.utterances}
+    has_lexicon = os.fspath(lexicon) != NO_LEXICON
+    for is_wrong, message in [
+        (labels is None and (label_format or tier or phone_map), "-labelFormat, -tier and -phoneMap need -labels"),
+        (labels is None and not has_lexicon, "a corpus with no lexicon needs -labels"),
+        (len(phone_map) % 2 or isinstance(phone_map, str), "-phoneMap is a list of pairs: a label, then its phone"),
+        (channel is not None and channel < 1, "-channel counts from 1"),
+        (test_share is not None and not 0 <= test_share < 1, "-testShare is at least 0 and less than 1"),
+        (test and (test_speakers or test_share), "-test cannot be combined with -testSpeakers or -testShare"),
+        (langmod and lm_text, "give either -langmod or -lmText"),
+        (
+            sampling_rate is not None and not KHZ_LIMITS[0] <= sampling_rate <= KHZ_LIMITS[1],
+            f"-samplingRate is in kHz, from {KHZ_LIMITS[0]:g} to {KHZ_LIMITS[1]:g}, not {sampling_rate}",
+        ),
+    ]:
+        if is_wrong:
+            raise JanusError(message)
+    with new_workspace(workspace) as folder:
+        words = read_lexicon(lexicon, keep_stress=keep_stress) if has_lexicon else Lexicon(keep_stress=keep_stress)
+        read = partial(read_source, speaker_pattern=speaker_pattern, root=root)
+        first = read(source, transcripts=transcripts, features=features)
+        given = {"dev": dev, "test": test}
+        held_out = {name: read(place, features=first.has_features) for name, place in given.items() if place}
+        signals = _signals_for(first, source, sampling_rate, channel, frame_shift)
+        job = _Import(folder, words, signals, first, held_out)
+        if langmod or lm_text:
+            job.take_vocabulary(langmod, lm_text)
+        job.check(needs_words=labels is None, has_lexicon=has_lexicon)
+        speakers = {_speaker(utterance) for utterance in job.parts["train"]}
         for speaker in set(test_speakers) - speakers:
             raise JanusError(f"-testSpeakers: the corpus has no speaker {speaker}{did_you_mean(speaker, speakers)}")
         if labels is not None:
             pairs = dict(zip(phone_map[::2], phone_map[1::2], strict=True))
-            job.convert_labels(
-                CorpusLabels(labels, label_format, tier, job.lexicon, pairs, job.problems), test_speakers
-            )
+            job.convert_labels(CorpusLabels(labels, label_format, tier, words, pairs, job.problems), test_speakers)
         job.stop_for_problems(source, skip=skip)
-        job.convert_audio()
+        job.convert_signals()
         job.stop_for_problems(source, skip=skip)
-        return job.finish(Path(workspace), _held_out(job.usable, test_speakers, test_share))
+        if not test:
+            job.hold_out(test_speakers, (0 if dev else USUAL_TEST_SHARE) if test_share is None else test_share)
+        return job.finish(Path(workspace))
 
 
 class _Import:
-    def __init__(self, folder: Path, lexicon: Lexicon, channel: int | None) -> None:
-        self.folder, self.lexicon, self.channel = folder, lexicon, channel
-        self.problems = Problems()
-        self.utterances: list[Utterance] = []
-        self.recordings: dict[str, Recording] = {}
-        self.words: dict[str, list[str]] = {}
-        self.rate = layout.USUAL_RATE
+    def __init__(
+        self, folder: Path, lexicon: Lexicon, signals: Signals, source: Source, held_out: Mapping[str, Source]
+    ) -> None:
+        self.folder, self.lexicon, self.signals, self.problems = folder, lexicon, signals, source.problems
+        self.parts = _separate(source, held_out)
+        """The utterances under train, dev and test."""
+        self.words: dict[str, list[FittedWord]] = {}
+        self.vocabulary: list[str] = []
+        self.unknown_in_model: dict[str, FilePath] = {}
         self.label_counts: dict[str, int] = {}
-        self.labelled_phones: set[str] = set()
         layout.begin_workspace(folder)
 
-    @property
-    def usable(self) -> list[Utterance]:
-        return [utterance for utterance in self.utterances if utterance.key not in self.problems.keys]
+    def usable(self, *parts: str) -> list[Utterance]:
+        return [each for part in parts or self.parts for each in self.parts[part] if each.key not in self.problems]
 
-    def check_corpus(self, utterances: list[Utterance], khz: float | None) -> None:
-        self.utterances = utterances
-        self._check_text()
-        self._check_audio()
-        rates = Counter(recording.rate for recording in self.recordings.values())
-        commonest = min(rates, key=lambda rate: (-rates[rate], rate), default=self.rate)
-        self.rate = round(1000 * khz) if khz else min(commonest, self.rate)
-        for utterance in self._with_audio():
-            self._check_span(utterance)
+    def take_vocabulary(self, langmod: FilePath | None, text: FilePath | None) -> None:
+        file, take = langmod or text or "", import_language_model if langmod else import_text
+        self.vocabulary, unknown = take(file, self.lexicon, self.folder / "prepare")
+        self.unknown_in_model = dict.fromkeys(unknown, file)
 
-    def convert_labels(self, labels: CorpusLabels, test_speakers: Sequence[str]) -> None:
-        shift = self._samples_in("1f") / self.rate
-        with progress("reading labels", len(self.utterances)) as advance:
-            for utterance in self._with_audio():
+    def check(self, *, needs_words: bool, has_lexicon: bool) -> None:
+        self._check_keys()
+        for part, utterances in self.parts.items():
+            for utterance in utterances:
+                self.words[utterance.key] = self.lexicon.fit(utterance.tokens or ()) if has_lexicon else []
+            # Where others have transcripts, a missing one is a mistake.
+            if any(self.words[each.key] for each in utterances) or (needs_words and part == "train"):
+                for key in (each.key for each in utterances if not self.words[each.key]):
+                    self.problems.add("utterances without a transcript", key, [key])
+        training = [word for each in self.parts["train"] for word in self.words[each.key]]
+        if training and not any(word.is_known for word in training):
+            examples = some_names(list(dict.fromkeys(word.word for word in training)))
+            raise JanusError(f"the lexicon has none of the transcripts' words: {examples}")
+        self.signals.check([each for utterances in self.parts.values() for each in utterances])
+
+    def convert_labels(self, labels: CorpusLabels, test_speakers: Collection[str]) -> None:
+        required = {each.key for each in self.parts["train"] if _speaker(each) not in test_speakers}
+        shift, has_silence, utterances = self.signals.frame_seconds(), False, self._by_file()
+        with progress("reading labels", len(utterances)) as advance:
+            for utterance in utterances:
                 advance(1)
-                rate, required = self.recordings[utterance.audio].rate, utterance.speaker not in test_speakers
-                frame_n = self._frame_count(utterance)
-                found = labels.frames(utterance, frame_n, shift, rate, required=required) if frame_n > 0 else None
-                if found and utterance.key not in self.problems.keys:
+                frame_n, rate = self.signals.frame_count(utterance), self.signals.source_rate(utterance)
+                if found := labels.frames(utterance, frame_n, shift, rate, required=utterance.key in required):
                     layout.write_labels(self.folder, _safe(utterance.key), *found)
                     self.label_counts[utterance.key] = len(found[0])
-                    self.labelled_phones.update(model.rpartition("-")[0] for model in set(found[1]))
-
-    def stop_for_problems(self, source: FilePath, *, skip: bool) -> None:
-        if self.problems and not (skip and self.usable):
-            advice = (
-                "mend these, or leave their utterances out with -skip 1" if self.usable else "no utterance is usable"
-            )
-            raise JanusError("\n".join([f"{source} was not imported; {advice}", *self.problems.report()]))
-
-    def convert_audio(self) -> None:
-        usable, defaults = sorted(self.usable, key=lambda utterance: utterance.audio), FeatureSet()
-        with progress("writing audio", len(usable)) as advance:
-            for utterance in usable:
-                advance(1)
-                recording, span = self.recordings[utterance.audio], self._span(utterance)
-                channel = 1 if recording.is_mono else self._channel(utterance) or 1
-                try:
-                    samples = read_audio(utterance.audio, channel=channel, select=lambda *_, span=span: span).samples
-                    if recording.rate != self.rate:
-                        samples = resample(Feature(samples, defaults, recording.rate / 1000), self.rate / 1000).samples
-                except (JanusError, OSError) as error:
-                    self.problems.add("unreadable audio", explain(error), [utterance.key])
-                    (self.folder / "data" / "labels" / _safe(utterance.key)).unlink(missing_ok=True)
-                else:
-                    layout.write_audio(self.folder, _safe(utterance.key), samples, self.rate)
-
-    def finish(self, workspace: Path, test_keys: set[str]) -> ImportSummary:
-        usable = self.usable
-        entries = [layout.Listing(_safe(each.key), each.speaker, self.words[each.key]) for each in usable]
-        vocabulary = sorted({word for entry in entries for word in entry.words})
-        pronunciations = {word: self.lexicon.pronunciations(word) for word in vocabulary}
-        phones = {phone for variants in pronunciations.values() for variant in variants for phone in variant}
-        phones |= {*self.labelled_phones, layout.SILENCE}
-        test_keys = set(map(_safe, test_keys))
-        layout.describe_task(self.folder, entries, test_keys, sorted(phones), pronunciations, self.rate)
-        self._report(usable)
-        train, test = ([entry for entry in entries if (entry.key in test_keys) == side] for side in (False, True))
-        return ImportSummary(
-            workspace,
-            [entry.key for entry in train],
-            [entry.key for entry in test],
-            sorted({entry.speaker for entry in train}),
-            sorted({entry.speaker for entry in test}),
-            sorted(self.problems.keys),
-            sum(map(self._length, usable)) / self.rate,
-            self.rate / 1000,
-            len(vocabulary),
-            len(phones),
-            sum(self.label_counts.get(utterance.key, 0) for utterance in usable),
-        )
-
-    def _report(self, usable: list[Utterance]) -> None:
-        if self.problems:
-            write_lines(
-                self.folder / "skipped.txt", [*self.problems.report(None), "left out:", *sorted(self.problems.keys)]
-            )
-            log.warning("\n".join([f"left out {len(self.problems.keys)} utterances:", *self.problems.report()]))
-        for rate, count in sorted(Counter(self.recordings[utterance.audio].rate for utterance in usable).items()):
-            change = f"resampled {count} utterances from {rate / 1000:g} to {self.rate / 1000:g} kHz"
-            if rate < self.rate:
-                log.warning(f"{change}; they have nothing above {rate / 2000:g} kHz (see -samplingRate)")
-            elif rate > self.rate:
-                log.info(change)
-        if self.label_counts and layout.SILENCE not in self.labelled_phones:
+                    has_silence = has_silence or any(model.startswith(f"{SILENCE}-") for model in found[1])
+        if self.label_counts and not has_silence:
             log.warning("no frame is labelled as silence; if blank intervals are silence, give -phoneMap {{} SIL}")
 
-    def _check_text(self) -> None:
+    def stop_for_problems(self, source: FilePath, *, skip: bool) -> None:
+        empty = [part for part in self.parts if not self.usable(part)]
+        if empty or (self.problems.by_key and not skip):
+            advice = "mend these, or leave their utterances out with -skip 1"
+            if empty:
+                advice = "no utterance is usable" + ("" if empty[0] == "train" else f" in -{empty[0]}")
+            raise JanusError("\n".join([f"{source} was not imported; {advice}", *self.problems.overview()]))
+
+    def convert_signals(self) -> None:
+        utterances = self._by_file()
+        with progress("copying utterances", len(utterances)) as advance:
+            for utterance in utterances:
+                advance(1)
+                self.signals.write(utterance, self.folder, _safe(utterance.key))
+                if utterance.key in self.problems and self.label_counts.pop(utterance.key, 0) > 0:
+                    layout.data_file(self.folder, "labels", _safe(utterance.key)).unlink()
+
+    def hold_out(self, speakers: Sequence[str], share: float) -> None:
+        utterances = self.usable("train")
+        keys = _held_out(utterances, speakers, share)
+        self.parts["train"] = [each for each in utterances if each.key not in keys]
+        self.parts["test"] = [each for each in utterances if each.key in keys]
+
+    def finish(self, workspace: Path) -> ImportSummary:
+        lists = {part: [self._listing(each, part) for each in self.usable(part)] for part in self.parts}
+        usable, lexicon, prepare = self.usable(), self.lexicon, self.folder / "prepare"
+        vocabulary = self.vocabulary or vocabulary_of((word for each in lists["train"] for word in each.words), lexicon)
+        used = {base_spelling(word.entry) for each in usable for word in self.words[each.key]}
+        used = set(filter(lexicon.__contains__, {*used, *vocabulary, UNKNOWN_WORD}))
+        layout.write_dictionary(prepare / "dict", lexicon.entries(sorted(used)))
+        layout.write_dictionary(prepare / "lexicon", lexicon.entries(lexicon))
+        front_end = self.signals.front_end
+        layout.describe_task(self.folder, lists, sorted(lexicon.phones), vocabulary, front_end)
+        self.signals.log_changes(usable)
+        if table := self.problems.table():
+            write_lines(self.folder / SKIPPED, table)
+        if self.problems.by_key:
+            log.warning("\n".join([f"left out {len(self.problems.by_key)} utterances:", *self.problems.overview()]))
+        keys = {part: [each.key for each in listings] for part, listings in lists.items()}
+        speakers = {part: sorted({each.speaker for each in listings}) for part, listings in lists.items()}
+        return ImportSummary(
+            workspace,
+            train_keys=keys["train"],
+            dev_keys=keys.get("dev", []),
+            test_keys=keys["test"],
+            train_speakers=speakers["train"],
+            dev_speakers=speakers.get("dev", []),
+            test_speakers=speakers["test"],
+            skipped=sorted(self.problems.by_key),
+            unused=len(self.problems.unused),
+            seconds=self.signals.seconds(usable),
+            khz=front_end.rate / 1000,
+            feature_size=front_end.feature_size,
+            words=len(vocabulary),
+            unknown_words=self._list_unknown_words(usable),
+            phones=len(lexicon.phones),
+            labelled_frames=sum(self.label_counts.values()),
+        )
+
+    def _listing(self, utterance: Utterance, part: str) -> layout.Listing:
+        """References keep their unknown words, which are then counted as errors and as out of the vocabulary."""
+        words = [word.entry if part == "train" else word.word for word in self.words[utterance.key]]
+        key = _safe(utterance.key)
+        return layout.Listing(key, _speaker(utterance), words, utterance.key if key != utterance.key else "")
+
+    def _list_unknown_words(self, utterances: list[Utterance]) -> list[str]:
+        users: dict[str, list[str]] = {}
+        for utterance in utterances:
+            for word in self.words[utterance.key]:
+                if not word.is_known:
+                    users.setdefault(word.word, []).append(utterance.key)
+        words = sorted(users, key=lambda word: -len(users[word]))
+        lines = [f"{word}\t{len(users[word])}\t{' '.join(dict.fromkeys(users[word]))}" for word in words]
+        lines += [f"{word}\t0\t{file}" for word, file in self.unknown_in_model.items() if word not in users]
+        if lines:
+            write_lines(self.folder / UNKNOWN_WORDS, lines)
+        if words:
+            count, total = sum(map(len, users.values())), sum(len(self.words[each.key]) for each in utterances)
+            log.warning(f"the lexicon lacks {count} of the transcripts' {total} words: {some_names(words)}")
+        return words
+
+    def _check_keys(self) -> None:
         owners: dict[str, Utterance] = {}
-        for utterance in self.utterances:
+        for utterance in self.usable():
             key = utterance.key
             # Keys become file names, and some file systems ignore case.
             owner = owners.setdefault(_safe(key).casefold(), utterance)
             if owner is not utterance:
-                self.problems.add("keys that give one file name", f"{owner.key} and {key}", [owner.key, key])
-            elif len(key.encode(errors="replace")) > MAX_KEY_BYTES or not (key + utterance.speaker).isprintable():
+                self.problems.add("keys that give one file name", f"{owner.key} and {key}", {owner.key, key})
+            elif len(key.encode(errors="replace")) > MAX_KEY_BYTES or not (key + _speaker(utterance)).isprintable():
                 self.problems.add("keys that are too long or are not text", ascii(key), [key])
-            words = self.words[key] = self.lexicon.words(utterance.transcript)
-            if not words:
-                self.problems.add("utterances without a transcript", key, [key])
-            unknown = [word for word in words if word not in self.lexicon]
-            self.problems.add_unknown("words that are not in the lexicon", unknown, key)
 
-    def _check_audio(self) -> None:
-        users: dict[str, list[Utterance]] = {}
-        for utterance in self.utterances:
-            if utterance.audio:
-                users.setdefault(utterance.audio, []).append(utterance)
-        with progress("checking audio", len(users)) as advance:
-            for file, utterances in users.items():
-                advance(1)
-                try:
-                    recording = self.recordings[file] = _probe(
-                        file, max(self._channel(each) or 1 for each in utterances)
-                    )
-                except (JanusError, OSError) as error:
-                    self.problems.add("unreadable audio", explain(error), [each.key for each in utterances])
-                    continue
-                if not recording.is_mono and (keys := [each.key for each in utterances if not self._channel(each)]):
-                    self.problems.add("multi-channel audio (choose a channel with -channel)", file, keys)
-
-    def _check_span(self, utterance: Utterance) -> None:
-        recording = self.recordings[utterance.audio]
-        seconds = recording.length / recording.rate
-        if utterance.start >= seconds or seconds + MAX_SEGMENT_OVERRUN_SECONDS < utterance.end < math.inf:
-            detail = f"{utterance.key} runs from {utterance.start:g} to {utterance.end:g} s, of {seconds:g} s"
-            self.problems.add("segments past the end of their recording", detail, [utterance.key])
-        elif self._frame_count(utterance) < 1:
-            self.problems.add("utterances shorter than one frame", utterance.key, [utterance.key])
-
-    def _with_audio(self) -> list[Utterance]:
-        """A recording's utterances come together, so that its labels are read once."""
-        return sorted((each for each in self.utterances if each.audio in self.recordings), key=lambda each: each.audio)
-
-    def _channel(self, utterance: Utterance) -> int | None:
-        return utterance.channel or self.channel
-
-    def _span(self, utterance: Utterance) -> slice:
-        length, rate, _ = self.recordings[utterance.audio]
-        return slice(*(round(min(max(time, 0) * rate, length)) for time in (utterance.start, utterance.end)))
-
-    def _length(self, utterance: Utterance) -> int:
-        span = self._span(utterance)
-        return -((span.start - span.stop) * self.rate // self.recordings[utterance.audio].rate)
-
-    def _samples_in(self, time: str) -> int:
-        return count_steps(time, self.rate / 1000, FeatureSet.frame_shift.default, True)
-
-    def _frame_count(self, utterance: Utterance) -> int:
-        return (self._length(utterance) - self._samples_in(layout.WINDOW)) // self._samples_in("1f") + 1
+    def _by_file(self) -> list[Utterance]:
+        """A recording's utterances come together, so that it and its labels are read once."""
+        return sorted(self.usable(), key=lambda each: each.file)
 
 
-def _check_flags(
-    labels: FilePath | None,
-    label_flags: object,
-    phone_map: Sequence[str],
-    khz: float | None,
-    channel: int | None,
-    share: float,
-) -> None:
-    if labels is None and label_flags:
-        raise JanusError("-labelFormat, -tier and -phoneMap need -labels")
-    if len(phone_map) % 2 or isinstance(phone_map, str):
-        raise JanusError("-phoneMap is a list of pairs: a label, then its phone")
-    if khz is not None and not KHZ_LIMITS[0] <= khz <= KHZ_LIMITS[1]:
-        raise JanusError(f"-samplingRate is in kHz, from {KHZ_LIMITS[0]:g} to {KHZ_LIMITS[1]:g}, not {khz:g}")
-    if channel is not None and channel < 1:
-        raise JanusError("-channel counts from 1")
-    if not 0 <= share < 1:
-        raise JanusError(f"-testShare is at least 0 and less than 1, not {share:g}")
+def _signals_for(
+    source: Source, place: FilePath, khz: float | None, channel: int | None, shift: float | None
+) -> Signals:
+    if not source.has_features:
+        if shift is not None:
+            raise JanusError(f"-frameShift is for features, and {place} has audio (see -features)")
+        return AudioSignals(source.problems, khz, channel)
+    if channel is not None:
+        raise JanusError(f"-channel is for audio, and {place} has features")
+    if shift is None and (file := table_file(Path(place), "frame_shift")):
+        try:
+            shift = 1000 * float(read_text(file))
+        except ValueError:
+            raise JanusError(f"{file}: expected the seconds between frames; or give -frameShift") from None
+    if shift is not None and not 1 <= shift <= 1000:
+        raise JanusError(f"-frameShift is in ms, from 1 to 1000, not {shift:g}")
+    return FeatureSignals(source.problems, khz, shift or layout.FrontEnd(0).frame_shift)
 
 
-@contextmanager
-def _new_folder(name: FilePath) -> Iterator[Path]:
-    """Yield a folder whose contents appear under that name only if the block ends well."""
-    target = Path(name)
-    is_new = not target.exists()
-    if not is_new and (not target.is_dir() or any(target.iterdir())):
-        raise JanusError(f"{name} is not empty; name a new or an empty folder for the workspace")
-    target.mkdir(parents=True, exist_ok=True)
-    try:
-        with tempfile.TemporaryDirectory(prefix=".importing-", dir=target) as staging:
-            yield Path(staging)
-            for child in os.listdir(staging):
-                os.rename(os.path.join(staging, child), target / child)
-    except BaseException:
-        if is_new:
-            with suppress(OSError):
-                target.rmdir()
-        raise
+def _separate(source: Source, held_out: Mapping[str, Source]) -> dict[str, list[Utterance]]:
+    """Each part's utterances. None of them is trained on and held out too, and no two parts share a key."""
+
+    def sound(utterance: Utterance) -> tuple[object, ...]:
+        return os.path.realpath(utterance.file), utterance.channel, utterance.start, utterance.end
+
+    owners = {sound(each): part for part, other in held_out.items() for each in other.utterances}
+    parts: dict[str, list[Utterance]] = {"train": []}
+    for utterance in source.utterances:
+        if owners and (part := owners.get(sound(utterance))):
+            source.problems.pass_over(f"utterances that are not trained on, as -{part} has them too", utterance.key)
+        else:
+            parts["train"].append(utterance)
+    for part, other in held_out.items():
+        taken = {each.key for utterances in parts.values() for each in utterances} | source.problems.by_key.keys()
+        clash = not taken.isdisjoint([*(each.key for each in other.utterances), *other.problems.by_key])
+        source.problems.include(other.problems, f"{part}-" if clash else "")
+        # Labels under the former names would be those of the training utterances.
+        renamed = (replace(each, key=f"{part}-{each.key}", recording="", relative_stem="") for each in other.utterances)
+        parts[part] = list(renamed) if clash else other.utterances
+    return parts
 
 
-def _probe(file: str, channel: int) -> Recording:
-    """Read one sample of the channel. A mono file serves for any channel."""
-    found = []
-
-    def first_sample(length: int, rate: int) -> slice:
-        found.append((length, rate))
-        return slice(0, 1)
-
-    if not os.path.isfile(file):
-        os.stat(file)
-        raise JanusError(f"{file}: not a regular file")
-    if not read_audio(file, select=first_sample).rate:
-        raise JanusError(f"{file}: no header gives its sampling rate; convert it to WAV")
-    try:
-        read_audio(file, channel=2, select=first_sample)
-    except JanusError:
-        return Recording(*found[0], is_mono=True)
-    if channel > 2:
-        read_audio(file, channel=channel, select=first_sample)
-    return Recording(*found[0], is_mono=False)
+def _speaker(utterance: Utterance) -> str:
+    return utterance.speaker or UNKNOWN_SPEAKER
 
 
 def _safe(key: str) -> str:
@@ -361,12 +373,12 @@ def _safe(key: str) -> str:
 
 
 def _held_out(utterances: list[Utterance], named: Sequence[str], share: float) -> set[str]:
-    speakers = {utterance.speaker for utterance in utterances}
+    speakers = set(map(_speaker, utterances))
     if named and speakers <= set(named):
         raise JanusError("-testSpeakers leaves no speaker for training")
     if named or len(speakers) > 1 or not share:
         chosen = set(named) or _choose(speakers, share)
-        return {utterance.key for utterance in utterances if utterance.speaker in chosen}
+        return {utterance.key for utterance in utterances if _speaker(utterance) in chosen}
     cause = "no speakers are known (see -speakerPattern)" if speakers == {UNKNOWN_SPEAKER} else "there is one speaker"
     log.warning(f"{cause}, so testIDs holds out utterances, not speakers: its scores will flatter the models")
     return _choose({utterance.key for utterance in utterances}, share)

@@ -9,11 +9,13 @@ from typing import Any
 from pyjanus.errors import JanusError, explain
 from pyjanus.files import FilePath
 from pyjanus.files.compression import unpacked_name
+from pyjanus.files.text import read_lines
 from pyjanus.labels.frames import SEGMENTS, LabelFormat, format_by_name, label_frames, read_frame_labels
 from pyjanus.labels.timed import Interval, read_segments, utterance_keys
 from pyjanus.lexicon.spelling import Lexicon
-from pyjanus.workspace.problems import Problems
-from pyjanus.workspace.sources import AUDIO_SUFFIXES, Utterance, walk
+from pyjanus.sources.folders import AUDIO_SUFFIXES, walk
+from pyjanus.sources.problems import Problems
+from pyjanus.sources.utterances import Utterance
 
 _USUAL_SUFFIXES = {
     "timit": ".phn",
@@ -38,11 +40,13 @@ class CorpusLabels:
         problems: Problems,
     ) -> None:
         self.place, self.format, self.tier, self.lexicon, self.problems = place, format, tier, lexicon, problems
-        self.names = [f"{phone}-{segment}" for phone in sorted(lexicon.phones) for segment in SEGMENTS]
-        self._models = {name: index for index, name in enumerate(self.names)}
+        # A lexicon with no words of its own leaves it to the labels to say what the phones are.
+        self._phone = lexicon.phone if any(map(lexicon.is_speech, lexicon)) else lexicon.add_phone
+        self.names: list[str] = []
+        self._models: dict[str, int] = {}
         self._translations: dict[str, str | None] = {"": "", **phone_map}
         for label, phone in phone_map.items():
-            if phone and phone not in lexicon.phones:
+            if phone and self._phone(phone) != phone:
                 raise JanusError(f"-phoneMap takes {label} to {phone}, which is not a phone of the lexicon")
         self._files: dict[str, list[str]] = {}
         self._keys: set[str] = set()
@@ -74,7 +78,12 @@ class CorpusLabels:
             if format == "janus":
                 if start:
                     raise JanusError(f"{file}: frame labels must be for one utterance, not for its whole recording")
-                frames, indices = read_frame_labels(file, self._models, frame_n, start=0, shift=shift, tier=self.tier)
+                if self._phone == self.lexicon.add_phone:
+                    for model in {line.split()[-1].strip("{}") for _, line in read_lines(file, comments=(";", "#"))}:
+                        self._translate(model)
+                frames, indices = read_frame_labels(
+                    file, self._all_models(), frame_n, start=0, shift=shift, tier=self.tier
+                )
             else:
                 segments = self._read(file, format, name if self._keys else None, rate)
                 if excerpt:
@@ -84,7 +93,7 @@ class CorpusLabels:
                 frames, indices = label_frames(
                     file,
                     segments,
-                    self._models,
+                    self._all_models(),
                     frame_n,
                     start=start,
                     shift=shift,
@@ -99,6 +108,17 @@ class CorpusLabels:
             return None
         return frames.tolist(), [self.names[index] for index in indices.tolist()]
 
+    def _all_models(self) -> dict[str, int]:
+        if len(self.names) != len(SEGMENTS) * len(self.lexicon.phones):
+            self.names = [f"{phone}-{segment}" for phone in sorted(self.lexicon.phones) for segment in SEGMENTS]
+            self._models = {name: index for index, name in enumerate(self.names)}
+        return self._models
+
+    def _translate(self, label: str) -> str | None:
+        stem, _, part = label.rpartition("-")
+        phone = self._phone(stem) if stem and part in SEGMENTS else None
+        return f"{phone}-{part}" if phone else self._phone(label)
+
     def _has(self, name: str) -> bool:
         return name in self._keys or name in self._files
 
@@ -107,7 +127,7 @@ class CorpusLabels:
             for name in names:
                 plain = unpacked_name(name)
                 stem, suffix = os.path.splitext(plain)
-                if suffix.lower() not in AUDIO_SUFFIXES:
+                if suffix.lower() not in (*AUDIO_SUFFIXES, ".npy"):
                     for key in {plain, stem, parent + plain, parent + stem}:
                         self._files.setdefault(key, []).append(os.path.join(self.place, parent + name))
 
@@ -135,11 +155,10 @@ class CorpusLabels:
         """The segments in the lexicon's phones; none if some label is unknown."""
         known = self._translations
         for label in {segment.label for segment in segments} - known.keys():
-            stem, _, part = label.rpartition("-")
-            phone = self.lexicon.phone(stem) if part in SEGMENTS else None
-            known[label] = f"{phone}-{part}" if phone else self.lexicon.phone(label)
-        if unknown := [segment.label for segment in segments if known[segment.label] is None]:
-            self.problems.add_unknown("labels that are not phones of the lexicon (see -phoneMap)", unknown, key)
+            known[label] = self._translate(label)
+        if unknown := dict.fromkeys(segment.label for segment in segments if known[segment.label] is None):
+            for label in unknown:
+                self.problems.add("labels that are not phones of the lexicon (see -phoneMap)", label, [key])
             return []
         return [Interval(start, end, known[label] or "", line) for start, end, label, line in segments]
 

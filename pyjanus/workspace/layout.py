@@ -2,7 +2,7 @@
 
 import shutil
 import wave
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,109 +21,122 @@ from pyjanus.files.lists import join_list, quote
 from pyjanus.files.text import encode, read_text
 from pyjanus.labels.frames import SEGMENTS
 from pyjanus.language.arpa import write_arpa
-from pyjanus.language.estimation import kneser_ney, uniform
-from pyjanus.lexicon.dictionary import Dictionary
+from pyjanus.language.estimation import uniform
+from pyjanus.lexicon.lexicon_files import write_lexicon
 from pyjanus.lexicon.phones import Phones, PhonesSet, Tags
-from pyjanus.lexicon.spelling import PAD, SILENCE, SILENT_WORDS
+from pyjanus.lexicon.spelling import PAD, SILENCE, SILENT_WORDS, Pronunciation
 
 GAUSSIANS = 8
 
-# What prepare/featdesc computes.
+# What prepare/featdesc computes from audio.
 FEATURE, COEFFICIENTS, WINDOW = "MSC", 16, "16ms"
 USUAL_RATE = 16000
 
-_SHARED_BY_ALL_TASKS = ("feataccess", "trans", "topoSet", "topoTree")
-
-Pronunciations = Mapping[str, Sequence[Sequence[str]]]
+_SHARED_BY_ALL_TASKS = ("trans", "topoSet", "topoTree")
 
 
 class Listing(NamedTuple):
     key: str
     speaker: str
     words: Sequence[str]
+    original_key: str = ""
+    """The corpus's own key, where that could not be used."""
+
+
+class FrontEnd(NamedTuple):
+    rate: int
+    feature_size: int = 0
+    """The number of coefficients of features that came with the corpus; 0 for audio."""
+    frame_shift: float = FeatureSet.frame_shift.default
 
 
 def begin_workspace(folder: Path) -> None:
-    for name in ("prepare", "inienv", "data/audio", "scripts"):
+    for name in ("prepare", "inienv", "data", "scripts"):
         (folder / name).mkdir(parents=True)
     for script in bundled("scripts").iterdir():
         if script.is_file():
             shutil.copyfile(script, folder / "scripts" / script.name)
 
 
+def data_file(folder: Path, kind: str, name: str) -> Path:
+    (folder / "data" / kind).mkdir(exist_ok=True)
+    return folder / "data" / kind / name
+
+
 def write_audio(folder: Path, key: str, samples: Samples, rate: int) -> None:
-    with open(folder / "data" / "audio" / f"{key}.wav", "xb") as stream, wave.open(stream, "wb") as audio:
+    with open(data_file(folder, "audio", f"{key}.wav"), "xb") as stream, wave.open(stream, "wb") as audio:
         audio.setparams((1, 2, rate, len(samples), "NONE", ""))
         audio.writeframes(samples.tobytes())
 
 
+def write_features(folder: Path, key: str, frames: np.ndarray) -> None:
+    np.save(data_file(folder, "features", f"{key}.npy"), frames)
+
+
 def write_labels(folder: Path, key: str, frames: Iterable[int], models: Iterable[str]) -> None:
-    file = folder / "data" / "labels" / key
-    file.parent.mkdir(exist_ok=True)
+    file = data_file(folder, "labels", key)
     text = "".join([f"{frame} {quote(model)}\n" for frame, model in zip(frames, models, strict=True)])
     file.write_bytes(encode(text, file))
 
 
+def write_dictionary(file: Path, entries: Iterable[tuple[str, Pronunciation]]) -> None:
+    """The words for silence are added here."""
+    write_lexicon(file, [*((word, (SILENCE,)) for word in SILENT_WORDS), *entries])
+
+
 def describe_task(
     folder: Path,
-    entries: Sequence[Listing],
-    test_keys: Collection[str],
+    lists: Mapping[str, Sequence[Listing]],
     phones: Sequence[str],
-    pronunciations: Pronunciations,
-    rate: int,
+    vocabulary: Sequence[str],
+    front_end: FrontEnd,
 ) -> None:
-    """Fill prepare/ and inienv/. `phones` and `pronunciations` are those of speech: silence is added here."""
+    """Fill inienv/, and prepare/ apart from its dictionaries and language model. `lists` has train, test and so on."""
     prepare = folder / "prepare"
     for name in _SHARED_BY_ALL_TASKS:
         shutil.copyfile(bundled("prepare") / name, prepare / name)
-    setting = [f"$fes configure -samplingRate {rate / 1000:g}"] if rate != USUAL_RATE else []
-    write_lines(prepare / "featdesc", [*setting, *read_text(bundled("prepare") / "featdesc").splitlines()])
-    inventory = _write_lexicon(prepare, phones, pronunciations)
-    _write_initial_models(folder / "inienv", inventory)
-    training = [entry for entry in entries if entry.key not in test_keys]
-    write_lines(prepare / "dbase.dat", map(_record_line, entries))
-    write_lines(prepare / "trainIDs", (entry.key for entry in training))
-    write_lines(prepare / "testIDs", (entry.key for entry in entries if entry.key in test_keys))
-    _write_language_models(prepare, list(pronunciations), training)
-
-
-def _record_line(entry: Listing) -> str:
-    # A single value stands for itself, so a single word is put as the list that `text` always is.
-    text = entry.words if len(entry.words) != 1 else [join_list(entry.words)]
-    fields = [["utt", entry.key], ["speaker", entry.speaker], ["adc", f"{entry.key}.wav"], ["text", *text]]
-    return format_line(entry.key, join_list(fields))
-
-
-def _write_lexicon(prepare: Path, phones: Sequence[str], pronunciations: Pronunciations) -> Phones:
+    _write_front_end(prepare, front_end)
     inventory = Phones(list(dict.fromkeys([PAD, SILENCE, *phones])))
-    dictionary = Dictionary(inventory, Tags())
-    for word in SILENT_WORDS:
-        dictionary.add(word, [SILENCE])
-    for word, variants in pronunciations.items():
-        for number, variant in enumerate(variants, 1):
-            dictionary.add(word if number == 1 else f"{word}({number})", list(variant))
-    inventory.name, dictionary.name = "phones", "dict"
+    inventory.name = "phones"
     inventory.write(prepare / "phones")
-    dictionary.write(prepare / "dict")
-    write_lines(prepare / "vocab", map(quote, pronunciations))
-    return inventory
+    _write_initial_models(folder / "inienv", inventory, front_end.feature_size or COEFFICIENTS)
+    write_lines(prepare / "dbase.dat", (_record_line(each, front_end) for part in lists.values() for each in part))
+    for name, listings in lists.items():
+        write_lines(prepare / f"{name}IDs", (listing.key for listing in listings))
+    if vocabulary:
+        write_lines(prepare / "vocab", (f"{{{word}}}" if word[0] in "#;" else word for word in map(quote, vocabulary)))
+        write_arpa(prepare / "langmod.flat", uniform(vocabulary))
 
 
-def _write_initial_models(inienv: Path, phones: Phones) -> None:
+def _write_front_end(prepare: Path, front_end: FrontEnd) -> None:
+    settings = [f"$fes configure -samplingRate {front_end.rate / 1000:g}"] * (front_end.rate != USUAL_RATE)
+    if front_end.frame_shift != FeatureSet.frame_shift.default:
+        settings.append(f"$fes configure -frameShift {front_end.frame_shift:g}")
+    variant = ".features" if front_end.feature_size else ""
+    write_lines(prepare / "featdesc", [*settings, *read_text(bundled("prepare") / f"featdesc{variant}").splitlines()])
+    shutil.copyfile(bundled("prepare") / f"feataccess{variant}", prepare / "feataccess")
+
+
+def _record_line(listing: Listing, front_end: FrontEnd) -> str:
+    key, speaker, words, original_key = listing
+    fields = [["utt", key], ["speaker", speaker]]
+    fields.append(["features", f"{key}.npy"] if front_end.feature_size else ["adc", f"{key}.wav"])
+    if words:
+        # A single value stands for itself, so a single word is put as the list that `text` always is.
+        fields.append(["text", *(words if len(words) != 1 else [join_list(words)])])
+    if original_key:
+        fields.append(["original", original_key])
+    return format_line(key, join_list(fields))
+
+
+def _write_initial_models(inienv: Path, phones: Phones, size: int) -> None:
     codebooks = CodebookSet(FeatureSet())
     distributions = DistribSet(codebooks)
     tree = Tree(phones, PhonesSet(), Tags(), distributions)
     for phone in phones:
         for segment in SEGMENTS if phone != PAD else ():
-            add_model(phone, segment, FEATURE, GAUSSIANS, COEFFICIENTS, "DIAGONAL", codebooks, distributions, tree)
+            add_model(phone, segment, FEATURE, GAUSSIANS, size, "DIAGONAL", codebooks, distributions, tree)
     codebooks.name, distributions.name, tree.name = "cbs", "dss", "dst"
     codebooks.write(inienv / "cbs-desc")
     distributions.write(inienv / "dss-desc")
     tree.write(inienv / "tree-desc")
-
-
-def _write_language_models(prepare: Path, words: list[str], training: Sequence[Listing]) -> None:
-    numbers = {word: number for number, word in enumerate(words, 2)}
-    text = np.fromiter((n for entry in training for n in (0, *map(numbers.__getitem__, entry.words), 1)), np.int32)
-    write_arpa(prepare / "langmod", kneser_ney(words, text, 2))
-    write_arpa(prepare / "langmod.flat", uniform(words))

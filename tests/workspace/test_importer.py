@@ -33,6 +33,10 @@ def words_of(name):
     return Path("ws", name).read_text(encoding="utf-8").split()
 
 
+def table(name):
+    return [line.split("\t") for line in Path("ws", name).read_text(encoding="utf-8").splitlines()]
+
+
 def records(field):
     return {key: record[field] for key, record in DBase("ws/prepare/dbase.dat").items()}
 
@@ -88,13 +92,13 @@ def test_a_folder_through_the_script(folder, run, janus):
     assert result.returncode == 0, result.stderr
     assert "4 utterances, 2 speakers" in result.stdout
     assert words_of("prepare/testIDs") == ["bo-take0", "bo-take1"]
-    assert records("text")["ann-take0"] == "YES NO"
-    assert words_of("prepare/vocab") == ["NO", "YES", "{[NOISE]}"]
+    assert records("text")["ann-take0"] == "yes no"
+    assert words_of("prepare/vocab") == ["{[noise]}", "no", "yes"]
     assert sorted(os.listdir("ws")) == ["data", "inienv", "prepare", "scripts"]
     assert Path("ws/scripts/import-corpus.tcl").is_file()
     assert evaluate_all(janus) == [49] * 6
-    assert janus.eval("words:NO(2)") == "NO(2) {N AH}"
-    assert set(janus["phones"]) == {"@", "SIL", "Y", "EH", "S", "N", "OW", "AH", "NSN"}
+    assert janus.eval("words:no(2)") == "no(2) {N AH}"
+    assert set(janus["phones"]) == {"@", "SIL", "Y", "EH", "S", "N", "OW", "AH", "NSN", "SPN", "Z"}
 
 
 def test_speakers_are_held_out_whole(folder):
@@ -112,7 +116,7 @@ def test_transcripts_in_a_list(name, text, caplog):
     sound("in/y_1.wav")
     put(f"in/{name}", text)
     assert import_corpus("in", "lexicon", "ws", speaker_pattern="^(.*)_").test_speakers in (["x"], ["y"])
-    assert records("text") == {"x_1": "YES", "y_1": "NO"} and not caplog.text
+    assert records("text") == {"x_1": "yes", "y_1": "no"} and not caplog.text
     assert len(import_corpus("in", "lexicon", "other", transcripts=f"in/{name}").test_keys) == 1
     assert "holds out utterances, not speakers" in caplog.text
 
@@ -124,7 +128,7 @@ def test_librispeech_and_timit_layouts():
     put("in/DR1/FAB0/SA 1.TXT", "0 8000 No.\n")
     import_corpus("in", "lexicon", "ws")
     assert records("speaker") == {"19-198-0": "19", "SA_1": "FAB0"}
-    assert records("text") == {"19-198-0": "YES", "SA_1": "NO"}
+    assert records("text") == {"19-198-0": "yes", "SA_1": "no"}
 
 
 def test_segments_are_cut_and_resampled(segmented, janus):
@@ -138,12 +142,12 @@ def test_segments_are_cut_and_resampled(segmented, janus):
 
 def test_tables_and_labels_may_be_compressed(segmented):
     for key in ("a1", "a2", "b1"):
-        put(f"labels/{key}", "0 SIL-b\n")
+        put(f"labels/{key}", f"0 SIL-b\n{98 if key == 'a2' else 48} SIL-e\n")
         put(f"labels/{key}.wrd", "0 8000 yes\n")
     for file in [*Path("data/train").iterdir(), Path("labels/a1")]:
         Path(f"{file}.bz2").write_bytes(bz2.compress(file.read_bytes()))
         file.unlink()
-    assert import_corpus("data/train", "lexicon", "ws", labels="labels").labelled_frames == 3
+    assert import_corpus("data/train", "lexicon", "ws", labels="labels").labelled_frames == 6
     assert records("speaker") == {"a1": "a", "a2": "a", "b1": "b"}
 
 
@@ -179,7 +183,6 @@ def test_all_problems_are_listed_together_and_nothing_is_written(faulty):
     with pytest.raises(JanusError) as raised:
         import_corpus("in", "lexicon", "ws")
     for part in [
-        "not in the lexicon: 2\n    MAYBE(x2) PERHAPS",
         "in/wav.scp:4: pipe touch ran |",
         "gone.wav: No such file",
         "cut.wav: truncated",
@@ -194,9 +197,13 @@ def test_all_problems_are_listed_together_and_nothing_is_written(faulty):
 
 def test_skip_and_channel(faulty):
     summary = import_corpus("in", "lexicon", "ws", skip=True, channel=2)
-    assert list(records("utt")) == ["ok", "stereo"] and sorted(os.listdir("ws/data/audio")) == ["ok.wav", "stereo.wav"]
+    assert sorted(records("adc").values()) == sorted(os.listdir("ws/data/audio")) == ["odd.wav", "ok.wav", "stereo.wav"]
     assert (pitch("ok"), pitch("stereo")) == (440, 880)
-    assert words_of("skipped.txt")[-7:] == summary.skipped
+    assert (
+        [key for key, *_ in table("skipped.txt")]
+        == summary.skipped
+        == ["cut", "extra", "gone", "mute", "pipe", "short"]
+    )
 
 
 def test_damage_that_only_decoding_shows(folder):
@@ -209,11 +216,11 @@ def test_damage_that_only_decoding_shows(folder):
 
 
 def test_a_recordings_labels_are_shared_among_its_segments(segmented):
-    spans = {"r1": [(0, 1.2, "sil"), (1.2, 0.03, "OW1_E"), (1.23, 0.77, "spn")], "b1": [(0.1, 0.01, "y")]}
+    spans = {"r1": [(0, 1.2, "sil"), (1.2, 0.03, "OW1_E"), (1.23, 0.77, "q")], "b1": [(0.1, 0.01, "y")]}
     put("all.ctm", "".join(f"{key} 1 {a} {b} {label}\n" for key in spans for a, b, label in spans[key]))
-    with pytest.raises(JanusError, match="see -phoneMap.: 1\n    spn"):
+    with pytest.raises(JanusError, match="see -phoneMap.: 1\n    q"):
         import_corpus("data/train", "lexicon", "ws", labels="all.ctm")
-    import_corpus("data/train", "lexicon", "ws", labels="all.ctm", phone_map=["spn", ""])
+    import_corpus("data/train", "lexicon", "ws", labels="all.ctm", phone_map=["q", ""])
     assert words_of("data/labels/a1")[1::2] == ["SIL-b"] * 40 + ["SIL-m"] * 9
     assert words_of("data/labels/a2")[-8:] == ["19", "SIL-e", "20", "OW-b", "21", "OW-m", "22", "OW-e"]
     assert words_of("data/labels/b1") == ["10", "Y-m"]
@@ -234,10 +241,10 @@ def test_labels_beside_the_audio_count_the_sources_samples():
 
 def test_only_named_test_speakers_may_lack_labels(segmented):
     for key in ("a1", "a2"):
-        put(f"labels/{key}", "0 SIL-b\n")
+        put(f"labels/{key}", f"0 SIL-b\n{98 if key == 'a2' else 48} SIL-e\n")
     with pytest.raises(JanusError, match="without labels: 1\n    b1"):
         import_corpus("data/train", "lexicon", "ws", labels="labels")
-    assert import_corpus("data/train", "lexicon", "ws", labels="labels", test_speakers=["b"]).labelled_frames == 2
+    assert import_corpus("data/train", "lexicon", "ws", labels="labels", test_speakers=["b"]).labelled_frames == 4
 
 
 def test_keys_cannot_leave_the_workspace():
@@ -252,7 +259,7 @@ def test_keys_cannot_leave_the_workspace():
     ("options", "message"),
     [
         ({"workspace": "in"}, "in is not empty"),
-        ({"source": "lexicon"}, "it is no folder"),
+        ({"source": "lexicon"}, "expected a Kaldi data directory"),
         ({"sampling_rate": 16000}, "in kHz"),
         ({"tier": "phones"}, "need -labels"),
         ({"test_speakers": ["anne"]}, "did you mean ann"),

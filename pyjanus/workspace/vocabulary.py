@@ -1,0 +1,68 @@
+"""The words that the decoder may recognise, and the language model or text that they come from."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pyjanus.errors import JanusError, log, some_names
+from pyjanus.files import FilePath
+from pyjanus.files.atomic import write_lines
+from pyjanus.files.text import read_lines
+from pyjanus.language.arpa import read_arpa, write_arpa
+from pyjanus.language.ngrams import END, START
+from pyjanus.lexicon.dictionary import base_spelling
+from pyjanus.lexicon.spelling import UNKNOWN_WORD, Lexicon
+
+_MARKS = (START, END, UNKNOWN_WORD)
+
+
+def vocabulary_of(words: Iterable[str], lexicon: Lexicon) -> list[str]:
+    return sorted(filter(lexicon.is_speech, set(map(base_spelling, words))))
+
+
+def import_language_model(file: FilePath, lexicon: Lexicon, prepare: Path) -> tuple[list[str], list[str]]:
+    """Write prepare/langmod in the lexicon's spellings. Return its vocabulary, and the words that the lexicon lacks."""
+    model = read_arpa(file)
+    taken, unknown = set(model.words), []
+    # Of `The` and `the`, the likelier becomes `THE`.
+    for number in np.argsort(next(iter(model.sections())).costs, kind="stable").tolist():
+        word = model.words[number]
+        if word in lexicon or word.lower() in _MARKS:
+            continue
+        if (found := lexicon.find(word)) and found not in taken:
+            model.words[number] = found
+            taken.add(found)
+        else:
+            unknown.append(word)
+    write_arpa(prepare / "langmod", model)
+    return _checked(vocabulary_of(model.words, lexicon), unknown, file), unknown
+
+
+def import_text(file: FilePath, lexicon: Lexicon, prepare: Path) -> tuple[list[str], list[str]]:
+    """Write prepare/lmtext in the lexicon's words. Return its vocabulary, and the words that the lexicon lacks."""
+    known: set[str] = set()
+    unknown: dict[str, None] = {}
+
+    def sentences() -> Iterator[str]:
+        for _, line in read_lines(file, comments=()):
+            fitted = lexicon.fit(line.split())
+            unknown.update((word.word, None) for word in fitted if not word.is_known)
+            words = [base_spelling(word.entry) for word in fitted]
+            words = [word for word in words if word == UNKNOWN_WORD or word in known or lexicon.is_speech(word)]
+            known.update(words)
+            if words:
+                yield " ".join(words)
+
+    write_lines(prepare / "lmtext", sentences())
+    return _checked(vocabulary_of(known, lexicon), list(unknown), file), list(unknown)
+
+
+def _checked(vocabulary: list[str], unknown: list[str], file: FilePath) -> list[str]:
+    if not vocabulary:
+        raise JanusError(f"{file}: the lexicon has none of its words: {some_names(unknown)}")
+    if unknown:
+        log.warning(
+            f"{file}: {len(unknown)} words cannot be recognised, as the lexicon lacks them: {some_names(unknown)}"
+        )
+    return vocabulary
