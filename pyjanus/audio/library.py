@@ -68,7 +68,9 @@ class Decoder:
                 raise JanusError(f"truncated: the header gives {int(claimed):,} bytes, but {int(found):,} are there")
         if sound.format == "OGG":
             _check_ogg_end(stream)
-        if sound.format == "MP3" and not _has_frame_count(stream):
+        if not sound.frames:
+            raise JanusError("the header gives no samples; if the file was written to a pipe, convert it to WAV")
+        if sound.subtype.startswith("MPEG") and not _has_frame_count(stream):
             self.stated = None
         stream.seek(position)
 
@@ -88,7 +90,7 @@ class Decoder:
         content, last = read_at(self.stream, 0, size), Decoder._last_whole
         self.stream.seek(position)
         if last is None or last[:2] != (content, channel):
-            estimated = self.stated is None and self.sound.format == "MP3"
+            estimated = self.stated is None and self.sound.subtype.startswith("MPEG")
             with _Sound(_Overstated(io.BytesIO(content)) if estimated else io.BytesIO(content)) as sound:
                 last = Decoder._last_whole = content, channel, self._decode(sound, self.stated, channel)
         return last[2]
