@@ -19,7 +19,7 @@ from pyjanus.errors import JanusError, UtteranceError, blaming_utterance, check_
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
-from pyjanus.labels.frames import LabelFormat, read_frame_labels
+from pyjanus.labels.frames import PARTIAL_KEY, LabelFormat, read_frame_labels
 from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.objects.marks import command, option
 from pyjanus.plots.features import show_tiers
@@ -81,7 +81,7 @@ class Path(PathItems):
         key: the utterance or recording in an MLF or CTM file that has several
         tier: a TextGrid's tier
         feature: the feature whose frames are labelled; by default that of the distributions' codebooks
-        partial: 1 accepts labels that stop far short of the last frame
+        partial: 1 accepts labels that stop far short of the last frame, as {partialLabels 1} in the record does
         """
         self.load_failed = True
         feature_set = distrib_set.codebook_set.feature_set
@@ -98,7 +98,7 @@ class Path(PathItems):
                 key=key,
                 tier=tier,
                 excerpt=frames.excerpt,
-                partial=partial,
+                partial=partial or str(feature_set.record.get(PARTIAL_KEY)) == "1",
             )
         self.start_frames(0, len(frames), whole=True)
         self.fill(labelled, {"senone": models})

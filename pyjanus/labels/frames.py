@@ -18,6 +18,8 @@ Integers = NDArray[np.intp]
 
 SUFFIXES: dict[str, LabelFormat] = {"mlf": "htk", "rec": "htk", "phn": "timit", "ctm": "ctm", "textgrid": "textgrid"}
 """Not .lab, which HTK and xlabel both use."""
+PARTIAL_KEY = "partialLabels"
+"""In a record, with the value 1: the utterance's labels are meant to stop short of its frames."""
 SEGMENTS = ("b", "m", "e")
 MAX_OVERRUN_FRAMES = 3
 MAX_SHORTFALL_SECONDS = 0.5
@@ -53,18 +55,22 @@ def read_frame_labels(
         raise JanusError(f"{file}: only a TextGrid has tiers, and this is read as {format}")
     if format == "janus":
         frames, indices = _read_janus(file, models, frame_n)
-        missing = frame_n - 1 - int(frames.max())
-        # In a short utterance, labels made for twice the shift fall short by less than the time allowed.
-        if not partial and (_is_far(missing, shift) or missing > max(frame_n / 3, MAX_WINDOW_FRAMES)):
+        if not partial and stops_short(int(frames.max()), frame_n, shift):
             raise JanusError(
                 f"{file}: the labels stop at frame {frames.max()} but there are {frame_n} frames, one every"
                 f" {1000 * shift:g} ms; are they for this utterance and this frame shift?"
-                " If the rest is meant to have none, give readLabels -partial 1"
+                " (readLabels -partial 1 leaves the rest unlabelled)"
             )
         return frames, indices
     segments = read_segments(file, format, key=key, tier=tier, sampling_rate=sampling_rate)
     gapless = format != "ctm" and not partial
     return label_frames(file, segments, models, frame_n, start=start, shift=shift, gapless=gapless, excerpt=excerpt)
+
+
+def stops_short(last_frame: int, frame_n: int, shift: float) -> bool:
+    missing = frame_n - 1 - last_frame
+    # In a short utterance, labels made for twice the shift fall short by less than the time allowed.
+    return _is_far(missing, shift) or missing > max(frame_n / 3, MAX_WINDOW_FRAMES)
 
 
 def format_by_name(file: FilePath) -> LabelFormat | None:

@@ -13,7 +13,7 @@ from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.compression import is_compressed
 from pyjanus.files.text import read_text
-from pyjanus.labels.frames import LabelFormat, format_by_name
+from pyjanus.labels.frames import MAX_OVERRUN_FRAMES, LabelFormat, format_by_name, stops_short
 from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.lexicon.lexicon_files import read_lexicon
 from pyjanus.lexicon.spelling import SILENCE, UNKNOWN_WORD, FittedWord, Lexicon
@@ -184,6 +184,7 @@ class _Import:
         self.vocabulary: list[str] = []
         self.unknown_in_model: dict[str, FilePath] = {}
         self.label_counts: dict[str, int] = {}
+        self.partly_labelled: set[str] = set()
         layout.begin_workspace(folder)
 
     def usable(self, *parts: str) -> list[Utterance]:
@@ -219,6 +220,9 @@ class _Import:
                 if found := labels.frames(utterance, frame_n, shift, rate, required=utterance.key in required):
                     layout.write_labels(self.folder, _safe(utterance.key), *found)
                     self.label_counts[utterance.key] = len(found[0])
+                    # With a margin, since a front end with a shorter window has a few more frames.
+                    if stops_short(max(found[0]), frame_n + MAX_OVERRUN_FRAMES, shift):
+                        self.partly_labelled.add(utterance.key)
                     has_silence = has_silence or any(model.startswith(f"{SILENCE}-") for model in found[1])
         if self.label_counts and not has_silence:
             log.warning("no frame is labelled as silence; if blank intervals are silence, give -phoneMap {{} SIL}")
@@ -286,7 +290,8 @@ class _Import:
         """References keep their unknown words, which are then counted as errors and as out of the vocabulary."""
         words = [word.entry if part == "train" else word.word for word in self.words[utterance.key]]
         key = _safe(utterance.key)
-        return layout.Listing(key, _speaker(utterance), words, utterance.key if key != utterance.key else "")
+        original = utterance.key if key != utterance.key else ""
+        return layout.Listing(key, _speaker(utterance), words, original, utterance.key in self.partly_labelled)
 
     def _list_unknown_words(self, utterances: list[Utterance]) -> list[str]:
         users: dict[str, list[str]] = {}

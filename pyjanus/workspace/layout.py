@@ -19,7 +19,7 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.files.bundled import bundled
 from pyjanus.files.lists import join_list, quote
 from pyjanus.files.text import encode, read_text
-from pyjanus.labels.frames import SEGMENTS
+from pyjanus.labels.frames import PARTIAL_KEY, SEGMENTS
 from pyjanus.language.arpa import write_arpa
 from pyjanus.language.estimation import uniform
 from pyjanus.lexicon.lexicon_files import write_lexicon
@@ -41,6 +41,7 @@ class Listing(NamedTuple):
     words: Sequence[str]
     original_key: str = ""
     """The corpus's own key, where that could not be used."""
+    partial_labels: bool = False
 
 
 class FrontEnd(NamedTuple):
@@ -118,7 +119,7 @@ def _write_front_end(prepare: Path, front_end: FrontEnd) -> None:
 
 
 def _record_line(listing: Listing, front_end: FrontEnd) -> str:
-    key, speaker, words, original_key = listing
+    key, speaker, words, original_key, partial_labels = listing
     fields = [["utt", key], ["speaker", speaker]]
     fields.append(["features", f"{key}.npy"] if front_end.feature_size else ["adc", f"{key}.wav"])
     if words:
@@ -126,6 +127,8 @@ def _record_line(listing: Listing, front_end: FrontEnd) -> str:
         fields.append(["text", *(words if len(words) != 1 else [join_list(words)])])
     if original_key:
         fields.append(["original", original_key])
+    if partial_labels:
+        fields.append([PARTIAL_KEY, "1"])
     return format_line(key, join_list(fields))
 
 

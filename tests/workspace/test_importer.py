@@ -226,6 +226,22 @@ def test_a_recordings_labels_are_shared_among_its_segments(segmented):
     assert words_of("data/labels/b1") == ["10", "Y-m"]
 
 
+def test_imported_labels_with_an_unlabelled_end_can_be_read(segmented, janus, monkeypatch):
+    put("all.ctm", "r1 1 0 2 sil\nb1 1 0.1 0.01 y\n")
+    import_corpus("data/train", "lexicon", "ws", labels="all.ctm")
+    assert [key for key, record in DBase("ws/prepare/dbase.dat").items() if "partialLabels" in record] == ["b1"]
+    monkeypatch.chdir("ws/prepare")
+    janus.eval("""
+        DBase db dbase.dat; FeatureSet fs; fs setDesc @featdesc; fs setAccess @feataccess
+        [CodebookSet cbs fs] read ../inienv/cbs-desc; [DistribSet dss cbs] read ../inienv/dss-desc
+        fs eval [db get b1]; [Path p] readLabels ../data/labels/b1 dss; fs eval [db get a2]
+    """)
+    with pytest.raises(JanusError, match="the labels stop at frame 10"):
+        janus.eval("p readLabels ../data/labels/b1 dss")
+    janus.eval("p readLabels ../data/labels/b1 dss -partial 1")
+    assert janus["p"].entries()[0].tolist() == [10]
+
+
 def test_labels_beside_the_audio_count_the_sources_samples():
     for name in ("a/u", "b/u"):
         sound(f"in/{name}.wav", rate=32000)
