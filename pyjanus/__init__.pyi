@@ -36,6 +36,7 @@ from pyjanus.training.samples import SampleSet
 from pyjanus.plda.scores import Scores
 from pyjanus.decoder.search import Search
 from pyjanus.acoustic.senones import SenoneSet
+from pyjanus.features.speaker_norm import SpeakerNorm
 from pyjanus.system.system import System
 from pyjanus.lexicon.phones import Tags
 from pyjanus.acoustic.topology import TmSet
@@ -93,6 +94,7 @@ __all__ = [
     "Scores",
     "Search",
     "SenoneSet",
+    "SpeakerNorm",
     "System",
     "Tags",
     "TmSet",

@@ -13,6 +13,7 @@ TYPES = {
     "FeatureSet": "features.feature_set",
     "FBMatrix": "features.filterbank",
     "FeatureStore": "features.store",
+    "SpeakerNorm": "features.speaker_norm",
     "Phones": "lexicon.phones",
     "PhonesSet": "lexicon.phones",
     "Tags": "lexicon.phones",
@@ -43,6 +44,9 @@ TYPES = {
     "WordErrors": "decoder.word_errors",
 }
 """Tcl type: the module that has the class of that name (or "module:Class")."""
+
+VALUE_TYPES = ("FMatrix", "DMatrix", "FVector", "DVector", "SVector", "FBMatrix")
+"""The types that a description can make in a restricted interpreter."""
 
 COMMANDS = {
     "types": "tcl.help:types",

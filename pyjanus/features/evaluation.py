@@ -9,11 +9,14 @@ from typing import Annotated, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pyjanus.errors import JanusError, UnknownName
+from pyjanus.errors import JanusError, UnknownName, UtteranceError, blaming_utterance
 from pyjanus.features.feature import MAX_KHZ, Feature, Frames
+from pyjanus.features.speaker_norm import SpeakerNorm, speaker_of
 from pyjanus.files import FilePath
 from pyjanus.files.lists import parse_record
-from pyjanus.matrices.arrays import ArrayObject, MatrixLike
+from pyjanus.files.locations import locate
+from pyjanus.files.watch import note_read
+from pyjanus.matrices.arrays import MatrixLike
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import SizeOrVector, SVector
 from pyjanus.objects.marks import Body, FromText, Option, command
@@ -38,6 +41,10 @@ class EvaluatedSet(NamedSet[Feature]):
     sampling_rate = Option(16.0, "sampling rate in kHz that audio must have", low=0.001, high=MAX_KHZ - 1)
     frame_shift = Option(10.0, "ms from one frame to the next", low=0.001, high=1e9)
 
+    norm: SpeakerNorm | None = None
+    not_for_descriptions = ["access", "set_norm", "show"]
+    """What a description in a restricted interpreter may not call."""
+
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
@@ -49,10 +56,8 @@ class EvaluatedSet(NamedSet[Feature]):
         """What the last eval was given."""
         self.files_read: list[str] = []
         """By the last eval, or else by the last command that read one."""
-        self.arrays_used: list[ArrayObject] = []
-        """The matrix and vector objects that the last eval gave to methods."""
-        self.accumulated = False
-        """The last eval changed a vector through -upMean or -upSMean, which stored features cannot repeat."""
+        self.speaker = ""
+        """That of the last eval's record."""
         self._evaluating = False
         self._failure = ""
 
@@ -75,6 +80,11 @@ class EvaluatedSet(NamedSet[Feature]):
         self.access_step = _checked_step(access)
 
     @command
+    def set_norm(self, norm: SpeakerNorm | None) -> None:
+        """Set the speaker normalisation that follows the description, or with {} remove it."""
+        self.norm = norm
+
+    @command
     def access(self, record: AnyRecord) -> dict[str, Any]:
         """Return the {KEY value} pairs that the access step adds to a record."""
         return dict(self.access_step(self, as_record(record)) or {}) if self.access_step else {}
@@ -86,15 +96,29 @@ class EvaluatedSet(NamedSet[Feature]):
         record: {{KEY value} ...}, as a DBase gives it
         access: 0 leaves out the access step
         """
+        self.evaluate(record, self.describe, access=access)
+
+    def describe(self, record: dict[str, Any]) -> None:
+        assert self.description is not None
+        self.description(self, record)
+
+    def evaluate(self, record: AnyRecord, compute: Callable[[dict[str, Any]], None], *, access: bool = True) -> None:
+        """As `eval`, with `compute` in place of the description."""
         if self._evaluating:
             raise JanusError("a description cannot call eval on its own set")
         self._evaluating = True
         try:
             self.begin_utterance({})
-            self.record = as_record(record)
+            with blaming_utterance():
+                self.record = as_record(record)
             if self.description is None:
                 raise JanusError(f"{self.title} has no description; give it one with setDesc")
-            self.description(self, self.record | (self.access(self.record) if access else {}))
+            whole = self.record | (self.access(self.record) if access else {})
+            self.speaker = speaker_of(whole)
+            compute(whole if self.norm is None else whole | self.norm.record_keys(self.speaker))
+            if self.norm is not None:
+                source = self[self.norm.source]
+                self[self.norm.target] = source.derive(self.norm.apply(self.frames(source.name), self.speaker))
         except BaseException as error:
             self.abandon_utterance()
             if isinstance(error, JanusError) and not re.search(
@@ -107,7 +131,7 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def begin_utterance(self, record: dict[str, Any]) -> None:
         """Drop the last utterance's features."""
-        self.record, self.files_read, self.arrays_used, self.accumulated = record, [], [], False
+        self.record, self.files_read, self.speaker = record, [], ""
         self._drop_transient("")
 
     def abandon_utterance(self) -> None:
@@ -122,13 +146,13 @@ class EvaluatedSet(NamedSet[Feature]):
             raise JanusError(f"feature {name} is not current: {feature.doubt}")
         if feature.has_foreign_rate:
             rate = feature.audio_rates[-1]
-            raise JanusError(
+            raise UtteranceError(
                 f"feature {name}{self._for_utterance()} comes from audio at {rate:g} kHz, but {self.title} is set to"
                 f' {self.sampling_rate:g} kHz; convert it with "resample ADC ADC" after readADC, or, if the models'
                 f' are for that rate, "configure -samplingRate {rate:g}"'
             )
         if not math.isfinite(np.vdot(frames, frames)) and not (finite := np.isfinite(frames).all(axis=1)).all():
-            raise JanusError(
+            raise UtteranceError(
                 f"feature {name}{self._for_utterance()} has a NaN or an infinite value in frame {finite.argmin()}"
             )
         # Assigning to a stored matrix writes in place.
@@ -147,9 +171,14 @@ class EvaluatedSet(NamedSet[Feature]):
         """
         self._keep(name, Feature(SVector(values).array, self))
 
+    @property
+    def kept(self) -> dict[str, Feature]:
+        """The features that stay from one eval to the next."""
+        return {name: feature for name, feature in self._items.items() if not feature.transient}
+
     def stored_matrices(self) -> dict[str, np.ndarray[Any, Any]]:
         """The arrays, not copied, of all features that stay from one eval to the next."""
-        return {name: feature.data.array for name, feature in self._items.items() if not feature.transient}
+        return {name: feature.data.array for name, feature in self.kept.items()}
 
     def restore_matrices(self, matrices: Mapping[str, ArrayLike]) -> None:
         """Store copies of what `stored_matrices` gave."""
@@ -175,14 +204,7 @@ class EvaluatedSet(NamedSet[Feature]):
         if not self._evaluating:
             self.files_read = []
         self.files_read.append(os.fspath(file))
-
-    def note_arrays(self, *arguments: Any, up_mean: Any = None, up_s_mean: Any = None, **flags: Any) -> None:
-        """Remember what a method was given, so that a FeatureStore knows what the result depends on."""
-        self.accumulated |= up_mean is not None or up_s_mean is not None
-        if self._evaluating:
-            for argument in (*arguments, *flags.values()):
-                if isinstance(argument, (ArrayObject, Feature)):
-                    self.arrays_used.append(argument.data if isinstance(argument, Feature) else argument)
+        note_read(locate(file).file)
 
     def _keep(self, name: str, feature: Feature) -> None:
         feature.name = name
@@ -193,7 +215,7 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def _drop_transient(self, failure: str) -> None:
         self._failure = failure
-        self._items = {name: feature for name, feature in self._items.items() if not feature.transient}
+        self._items = self.kept
         self._names, self._positions = [], {}
         for feature in self._items.values():
             feature.doubt = failure

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.audio.samples import Samples, to_samples
-from pyjanus.errors import JanusError, quoted
+from pyjanus.errors import JanusError, UtteranceError, quoted
 from pyjanus.matrices.arrays import MAX_ELEMENTS, shape_text
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import SVector
@@ -57,7 +57,7 @@ def select_span(first: Time, last: Time, length: int, rate: float, shift: float,
     overrun = 0.1 * per_second if in_seconds and in_seconds[2] in ("s", "m") else 0
     if not (0 <= start <= end < length + overrun and start < length):
         noun = "samples" if of_samples else "frames"
-        raise JanusError(f"{first} to {last} is not a range within its {length} {noun} ({length / per_second:g} s)")
+        raise UtteranceError(f"{first} to {last} is not a range within its {length} {noun} ({length / per_second:g} s)")
     return slice(start, min(end + 1, length))
 
 
@@ -195,7 +195,8 @@ class Feature(JanusObject):
         try:
             return select_span(first, last, len(self), self.sampling_rate, self._frame_shift, self.is_audio)
         except JanusError as error:
-            raise JanusError(f"feature {self.name}: {error}") from None
+            error.args = (f"feature {self.name}: {error}",)
+            raise
 
     def derive(self, values: ArrayLike, *, rate: float = 0.0, shift: float = 0.0, skipped: int = 0) -> "Feature":
         """A new feature of this utterance, which starts `skipped` frames or samples later than this one.

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyjanus.audio.files import ByteMode, read_audio, write_audio
 from pyjanus.audio.samples import remove_offset, to_samples
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, blaming_utterance
 from pyjanus.features import filterbank as filtering
 from pyjanus.features import normalisation, resampling, signals, transforms, windows
 from pyjanus.features import plp as perceptual
@@ -109,7 +109,8 @@ class FeatureSet(EvaluatedSet):
             return select_span(from_, to, length, hertz / 1000 or stated or self.sampling_rate, self.frame_shift, True)
 
         self.note_file(file)
-        audio = read_audio(file, header=hm, byte_mode=bm, channels=ch_n, channel=ch_x, select=select)
+        with blaming_utterance():
+            audio = read_audio(file, header=hm, byte_mode=bm, channels=ch_n, channel=ch_x, select=select)
         remove_offset(audio.samples, None if offset == "mean" else int(offset))
         rate = audio.rate / 1000 or stated or self.sampling_rate
         read = Feature(audio.samples, self, rate, 0.0, audio.first / rate / 1000, () if stated else (rate,))
@@ -165,7 +166,8 @@ class FeatureSet(EvaluatedSet):
         """
         *names, path = map(str, (feature, file, *more))
         self.note_file(path)
-        stored = read_features(path, names, [c] if isinstance(c, int) else c, bm)
+        with blaming_utterance():
+            stored = read_features(path, names, [c] if isinstance(c, int) else c, bm)
         for name, part in zip(names, stored.parts, strict=True):
             whole = Feature(part, self, start=stored.start)
             whole.name, whole.shift = name, sh or stored.shift or self.frame_shift
@@ -337,7 +339,6 @@ class FeatureSet(EvaluatedSet):
         weight: a feature of one coefficient: each frame's weight in the statistics
         """
         source, *others = self._in_step([src, weight] if weight else [src])
-        self.note_arrays(mean, dev, smean, up_mean=up_mean, up_s_mean=up_s_mean)
         given = normalisation.Statistics(mean, dev, smean, up_mean, up_s_mean, useup)
         result = normalisation.subtract_mean(source.data.array, a, given, others[0].frames if others else None)
         self[dst] = source.derive(result).also_from(others)

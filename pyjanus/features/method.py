@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec
 
 from pyjanus.errors import JanusError
 from pyjanus.features.evaluation import EvaluatedSet
-from pyjanus.features.feature import Feature, Frames, Time
+from pyjanus.features.feature import Feature, Frames
 from pyjanus.objects.marks import command
 
 Arguments = ParamSpec("Arguments")
@@ -22,18 +22,16 @@ def feature_method(
     first, *others = inspect.signature(function, eval_str=True).parameters.values()
     takes_feature = first.annotation is Feature
     frames_only = first.annotation == Frames
-    may_take_arrays = any(other.annotation not in (int, float, Time, Time | None) for other in others)
 
     def method(self: EvaluatedSet, dst: str, src: str, /, *args: Arguments.args, **flags: Arguments.kwargs) -> None:
         source = self[src]
-        if may_take_arrays:
-            self.note_arrays(*args, **flags)
         given = source if takes_feature else source.frames if frames_only else source.data.array
         try:
             result = function(given, *args, **flags)
         except JanusError as error:
             if source.has_foreign_rate:  # the likely reason why a matrix does not fit
                 error.args = (f"{error}; the audio is at {source.audio_rates[-1]:g} kHz, not {self.sampling_rate:g}",)
+                error.of_utterance = True
             raise
         if result is None:
             raise JanusError(f"{function.__name__} returned nothing; it must return the new feature's array")

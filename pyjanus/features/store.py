@@ -1,40 +1,57 @@
 """The FeatureStore: computed features on disk, for training that reads each utterance many times."""
 
+import hashlib
 import os
-import re
 from contextlib import suppress
-from typing import Any
+from glob import escape, glob
+from typing import Any, Protocol, runtime_checkable
 
+from pyjanus import __version__
 from pyjanus.errors import JanusError, log
-from pyjanus.features.evaluation import AnyRecord, as_record
+from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
-from pyjanus.features.fingerprint import FrontEndPrint, digest
 from pyjanus.files import FilePath
-from pyjanus.files.locations import locate
-from pyjanus.files.stored import StoredFormat
+from pyjanus.files.archive import Archive
+from pyjanus.files.stored import Arrays, StoredFormat
+from pyjanus.files.watch import Reads, stamp, watching
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 
-STORE_FORMAT = StoredFormat("Feature")
-_FILE_NAME = re.compile(r"[0-9a-f]{8}-[0-9a-f]{32}\.feat")
+STORE_FORMAT = StoredFormat("Feature", 2)
+REMEDY = (
+    "give the FeatureStore -version TEXT (from Python, version=), and change that text whenever anything else that"
+    " the description uses has changed"
+)
+
+
+@runtime_checkable
+class Repeatable(Protocol):
+    """A description that can be run with nothing in sight but its record, its set and files."""
+
+    text: str
+
+    def run_repeatably(self, owner: Any, record: dict[str, Any], remedy: str) -> None: ...
 
 
 class FeatureStore(JanusObject):
     """Stands in for a FeatureSet's eval: computes one feature once for each record, and then reads it from disk."""
 
     parts = ["feature_set"]
+    caches = ["_hits", "_misses", "_unsaved", "_front_end"]
+    _hits = _misses = _unsaved = 0
+    _front_end: tuple[object, str] = None, ""
 
-    def __init__(self, feature_set: FeatureSet, feature: str, folder: FilePath) -> None:
+    def __init__(self, feature_set: FeatureSet, feature: str, folder: FilePath, *, version: str = "") -> None:
         """
-        feature: the feature to keep
-        folder: holds one file for each utterance; it is made if it is missing, and processes may share it
+        feature: the feature to keep; for the result of the set's SpeakerNorm, that object's source is kept
+        folder: it is made if it is missing, and processes may share it
+        version: lets the description use more than its record, its set and files; change it when any of that changes
         """
         os.makedirs(folder, exist_ok=True)
         self.feature_set, self._feature, self._folder = feature_set, feature, os.path.abspath(folder)
-        self._prefix = digest(feature)[:8] + "-"
-        self._front_end = FrontEndPrint(feature_set)
-        self._hits = self._misses = self._unsaved = 0
+        self._version = version
+        self._archive = Archive(self._folder, _digest(feature).hex()[:8] + "-", STORE_FORMAT)
 
     @property
     @option
@@ -47,6 +64,16 @@ class FeatureStore(JanusObject):
     def folder(self) -> str:
         """where the files are"""
         return self._folder
+
+    @property
+    @option
+    def version(self) -> str:
+        """stands for all else that the description uses"""
+        return self._version
+
+    @version.setter
+    def version(self, value: str) -> None:
+        self._version = value
 
     @property
     @option
@@ -64,34 +91,20 @@ class FeatureStore(JanusObject):
     @option
     def item_n(self) -> int:
         """number of utterances in the folder"""
-        return len(self._files())
+        return len(self._archive) + len(self._single_files())
 
     @command
     def eval(self, record: AnyRecord) -> None:
-        """Make the feature current for a record: from its file if that is up to date, or else by the set's eval."""
-        features = self.feature_set
-        features.begin_utterance({})
-        try:
-            features.record = record = as_record(record)
-            file = f"{self._folder}/{self._prefix}{digest(sorted([(k, _text(v)) for k, v in record.items()]))}.feat"
-            front_end = self._front_end.current()
-            if self._restore(file, front_end):
-                self._hits += 1
-            else:
-                self._misses += 1
-                features.eval(record)
-                self._save(file, front_end)
-        except BaseException:
-            features.abandon_utterance()
-            self._front_end.forget_commands()
-            raise
+        """Make the feature current for a record: from the folder if it is up to date, or else by the description."""
+        self.feature_set.evaluate(record, self._restore_or_compute)
 
     @command
     def clear(self) -> None:
-        """Delete this feature's files from the folder. Other files stay."""
-        for name in self._files():
+        """Delete this feature from the folder. Other files stay."""
+        self._archive.clear()
+        for file in self._single_files():
             with suppress(FileNotFoundError):  # another process may clear it too
-                os.unlink(os.path.join(self._folder, name))
+                os.unlink(file)
 
     def puts(self) -> str:
         """Return the feature and the folder."""
@@ -100,61 +113,89 @@ class FeatureStore(JanusObject):
     def summary(self) -> str:
         return f"{self._feature} in {self._folder}"
 
-    def _files(self) -> list[str]:
-        names = os.listdir(self._folder) if os.path.isdir(self._folder) else []
-        return [name for name in names if name.startswith(self._prefix) and _FILE_NAME.fullmatch(name)]
+    @property
+    def _kept(self) -> str:
+        norm = self.feature_set.norm
+        return norm.source if norm is not None and norm.target == self._feature else self._feature
 
-    def _restore(self, file: str, front_end: str) -> bool:
+    def _restore_or_compute(self, record: dict[str, Any]) -> None:
+        key, front_end, archive = _key(record), self._front_end_digest(), self._archive
+        if self._restore(key, front_end) or (archive.refresh() and self._restore(key, front_end)) or self._rescue():
+            self._hits += 1
+            return
+        self._misses += 1
+        features, description = self.feature_set, self.feature_set.description
+        with watching() as reads:
+            if self._version:
+                features.describe(record)
+            elif isinstance(description, Repeatable) and type(features) is FeatureSet:
+                description.run_repeatably(features, record, REMEDY)
+            else:
+                raise JanusError(f"a store cannot know what Python code depends on; {REMEDY}")
+        frames, feature = features.frames(self._kept), features[self._kept]
+        # An eval that changed what the next one depends on is more than its feature, so no entry can stand for it.
+        if not feature.transient or self._front_end_digest() != front_end:
+            self._unsaved += 1
+            if self._unsaved == 10:  # a few are usual: a description may load its matrices on first use
+                log.warning("%s is computed each time: the description changes a stored matrix", self._feature)
+            return
+        facts = {"frontEnd": front_end, "reads": reads, "sources": features.files_read, "excerpt": feature.excerpt}
+        facts |= {"timing": [feature.sampling_rate, feature.shift, feature.start], "audioRates": feature.audio_rates}
+        archive.put(key, facts, {"frames": frames})
+
+    def _front_end_digest(self) -> str:
+        """Of all that the feature depends on, beside the record and files. Comparing is quicker than hashing."""
+        features = self.feature_set
+        text = getattr(features.description, "text", None)
+        state: list[Any] = [__version__, self._version, self._kept, text, features.sampling_rate, features.frame_shift]
+        for name, kept in sorted(features.kept.items()):
+            timing = kept.sampling_rate, kept.shift, kept.start
+            state += name, kept.data.shape, kept.data.count, timing, kept.data.array.tobytes()
+        if state != self._front_end[0]:
+            self._front_end = state, _digest(state).hex()
+        return self._front_end[1]
+
+    def _restore(self, key: bytes, front_end: str) -> bool:
         try:
-            facts, arrays = STORE_FORMAT.load(file)
-        except FileNotFoundError:
-            return False
+            found = self._archive.get(key)
         except JanusError as error:
             log.warning("%s; the feature is computed again", error)
             return False
-        if facts["frontEnd"] != front_end or not self._front_end.outside_unchanged(facts["outside"]):
+        if not found or found[0]["frontEnd"] != front_end or not Reads(*found[0]["reads"]).are_current():
             return False
-        if any(_stamp(source) not in (stamp, None) for source, stamp in facts["files"]):
-            return False
-        rate, shift, start = facts["timing"]
-        feature = Feature(arrays["frames"], self.feature_set, rate, shift, start, tuple(facts["audioRates"]))
-        feature.transient, feature.excerpt = True, facts.get("excerpt", False)
-        self.feature_set[self._feature] = feature
-        self.feature_set.files_read = [source for source, _ in facts["files"]]
+        self._adopt(*found, found[0]["sources"])
         return True
 
-    def _save(self, file: str, front_end: str) -> None:
-        features = self.feature_set
-        frames, feature = features.frames(self._feature), features[self._feature]
-        outside = self._front_end.learn_outside()
-        # An eval that changed what the next one depends on is more than its feature, so a file cannot stand for it.
-        if features.accumulated or not feature.transient or self._front_end.current() != front_end:
-            self._unsaved += 1
-            if self._unsaved == 10:  # a few are usual: a description may load its matrices on first use
-                log.warning(
-                    "%s is computed each time: the description changes a stored matrix, a vector or a global variable",
-                    self._feature,
-                )
-            return
-        facts = {
-            "frontEnd": front_end,
-            "outside": outside,
-            "files": [[source, _stamp(source)] for source in features.files_read],
-            "timing": [feature.sampling_rate, feature.shift, feature.start],
-            "audioRates": feature.audio_rates,
-            "excerpt": feature.excerpt,
-        }
-        os.makedirs(self._folder, exist_ok=True)
-        STORE_FORMAT.save(file, facts, {"frames": frames})
+    def _rescue(self) -> bool:
+        """Version 1 had a file for each record, and another key. One is used only if it cannot be computed again."""
+        file = f"{self._folder}/{self._archive.prefix}{_key(self.feature_set.record).hex()}.feat"
+        if not os.path.exists(file):
+            return False
+        facts, arrays = STORE_FORMAT.load(file)
+        sources = [source for source, _ in facts["files"]]
+        if not sources or any(map(stamp, sources)):
+            return False
+        log.warning("%s is gone, so %s is used; it may be of an older front end", sources[0], file)
+        self._adopt(facts, arrays, sources)
+        return True
+
+    def _adopt(self, facts: dict[str, Any], arrays: Arrays, sources: list[str]) -> None:
+        rate, shift, start = facts["timing"]
+        feature = Feature(arrays["frames"], self.feature_set, rate, shift, start, tuple(facts["audioRates"]))
+        feature.excerpt = facts.get("excerpt", False)
+        self.feature_set[self._kept], self.feature_set.files_read = feature, sources
+
+    def _single_files(self) -> list[str]:
+        return glob(f"{escape(self._folder)}/{self._archive.prefix}{'[0-9a-f]' * 32}.feat")
 
 
-def _stamp(file: str) -> list[int] | None:
-    """None for a file that is gone: stored features outlive their audio."""
-    try:
-        status = os.stat(locate(file).file)
-    except OSError:
-        return None
-    return [status.st_size, status.st_mtime_ns]
+def _digest(value: Any) -> bytes:
+    """Of nested tuples and lists of text, numbers and bytes."""
+    return hashlib.blake2b(repr(value).encode(errors="backslashreplace"), digest_size=16).digest()
+
+
+def _key(record: dict[str, Any]) -> bytes:
+    return _digest(sorted([(key, _text(value)) for key, value in record.items()]))
 
 
 def _text(value: Any) -> Any:

@@ -157,12 +157,17 @@ def shift(source: Feature, *, delta: Time = 1) -> Values:
 def delta(source: Feature, *, delta: Time = 1) -> Values:
     """Compute x(i + delta) - x(i - delta). The first and the last frame repeat beyond the ends."""
     values, steps = source.data.array, source.steps(delta)
+    if not source.is_audio:
+        return differences(source.frames, steps)
     result = _delayed(values, -steps)
-    if source.is_audio:
-        _fill(result, np.subtract, result, _delayed(values, steps))
-    else:
-        for target, origin in _delay_parts(len(values), steps):
-            result[target] -= values[origin]
+    _fill(result, np.subtract, result, _delayed(values, steps))
+    return result
+
+
+def differences(frames: Frames, steps: int) -> Frames:
+    result: Any = _delayed(frames, -steps)
+    for target, origin in _delay_parts(len(frames), steps):
+        result[target] -= frames[origin]
     return result
 
 
@@ -200,6 +205,10 @@ def adjacent(source: Feature, *, delta: Time = 1) -> Frames:
     frames, steps = source.frames, source.steps(delta)
     if steps < 0:
         raise JanusError(f"-delta must be at least 0, not {delta}")
+    return stacked(frames, steps)
+
+
+def stacked(frames: Frames, steps: int) -> Frames:
     count, width = frames.shape
     check_size((count, (2 * steps + 1) * width))
     if not frames.size:

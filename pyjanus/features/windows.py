@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.audio.samples import Samples
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, UtteranceError
 from pyjanus.features.feature import Feature, Frames, Time, check_size, overlapping_rows
 from pyjanus.features.filterbank import mel_filters
 from pyjanus.matrices.blocks import blocks
@@ -121,7 +121,7 @@ def _window(source: Feature, window: Time, shift: Time | None) -> tuple[int, int
     if size < 2 or hop < 1:
         raise JanusError(f"a window needs at least 2 samples and a shift at least 1, not {size} and {hop}")
     if length < size:
-        raise JanusError(f"feature {source.name} has {length} samples, fewer than one window of {size}")
+        raise UtteranceError(f"feature {source.name} has {length} samples, fewer than one window of {size}")
     return size, hop
 
 

@@ -8,6 +8,7 @@ from typing import IO, Any
 
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
+from pyjanus.files.watch import note_read
 
 SUFFIXES = (".gz", ".bz2", ".Z")
 
@@ -40,6 +41,7 @@ def through_compressor(file: FilePath, stream: IO[bytes], mode: str) -> Any:
 @contextmanager
 def open_binary(file: FilePath) -> Iterator[IO[bytes]]:
     """Open a file for reading, unpacking it if it is compressed."""
+    note_read(file)
     with open(file, "rb") as stream:
         if not is_compressed(file):
             yield stream

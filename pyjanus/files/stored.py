@@ -4,7 +4,7 @@ import json
 import math
 import struct
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,34 +27,39 @@ class StoredFormat(NamedTuple):
     version: int = 1
 
     def save(self, file: FilePath, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
+        with atomic_write(file) as stream:
+            stream.writelines(self.pack(facts, arrays))
+
+    def load(self, file: FilePath) -> tuple[dict[str, Any], Arrays]:
+        with read_binary(file, f"a pyjanus {self.kind} file") as reader:
+            return self.read(reader)
+
+    def pack(self, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> Iterator[bytes | memoryview]:
         flat = {name: np.asarray(array, array.dtype.newbyteorder("<"), order="C") for name, array in arrays.items()}
         layout = [[name, array.dtype.str, array.shape] for name, array in flat.items()]
         header = _JSON.encode([facts, layout]).encode()
         checksum = zlib.crc32(header)
-        with atomic_write(file) as stream:
-            stream.write(MAGIC + f"{self.kind} {self.version}\n".encode())
-            stream.write(struct.pack("<II", len(header), checksum) + header)
-            for array in flat.values():
-                data = array.reshape(-1).view(np.uint8).data
-                checksum = zlib.crc32(data, checksum)
-                stream.write(data)
-            stream.write(struct.pack("<I", checksum))
+        yield MAGIC + f"{self.kind} {self.version}\n".encode() + struct.pack("<II", len(header), checksum) + header
+        for array in flat.values():
+            data = array.reshape(-1).view(np.uint8).data
+            checksum = zlib.crc32(data, checksum)
+            yield data
+        yield struct.pack("<I", checksum)
 
-    def load(self, file: FilePath) -> tuple[dict[str, Any], Arrays]:
-        with read_binary(file, f"a pyjanus {self.kind} file") as reader:
-            self._check_kind(reader)
-            size, checksum = reader.unpack("<II")
-            header = reader.take(size)
-            if zlib.crc32(header) != checksum:
-                raise reader.error("the file is damaged: its header's checksum is wrong")
-            facts, layout = json.loads(header.decode())
-            arrays = {}
-            for name, dtype, shape in layout:
-                data = reader.take(np.dtype(dtype).itemsize * math.prod(shape))
-                checksum = zlib.crc32(data, checksum)
-                arrays[name] = np.ndarray(shape, dtype, data)
-            if reader.unpack("<I")[0] != checksum:
-                raise reader.error("the file is damaged: its checksum is wrong")
+    def read(self, reader: BinaryReader) -> tuple[dict[str, Any], Arrays]:
+        self._check_kind(reader)
+        size, checksum = reader.unpack("<II")
+        header = reader.take(size)
+        if zlib.crc32(header) != checksum:
+            raise reader.error("the file is damaged: its header's checksum is wrong")
+        facts, layout = json.loads(header.decode())
+        arrays = {}
+        for name, dtype, shape in layout:
+            data = reader.take(np.dtype(dtype).itemsize * math.prod(shape))
+            checksum = zlib.crc32(data, checksum)
+            arrays[name] = np.ndarray(shape, dtype, data)
+        if reader.unpack("<I")[0] != checksum:
+            raise reader.error("the file is damaged: its checksum is wrong")
         return facts, arrays
 
     def _check_kind(self, reader: BinaryReader) -> None:

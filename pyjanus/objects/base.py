@@ -15,6 +15,11 @@ def type_name(cls: type) -> str:
     return vars(cls).get("janus_type") or cls.__name__
 
 
+def declared(cls: type, name: str) -> list[str]:
+    """A list such as `parts`, with the entries of every base class."""
+    return [entry for base in reversed(cls.__mro__) for entry in vars(base).get(name, ())]
+
+
 class JanusObject:
     """An object that can be a Tcl command."""
 
@@ -26,6 +31,10 @@ class JanusObject:
     """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
     not_built: ClassVar[list[str]] = []
     """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
+    caches: ClassVar[list[str]] = []
+    """Attributes that are only caches or counters. They are not pickled: a copy starts from the class's own values."""
+    per_utterance: ClassVar[list[str]] = []
+    """Attributes that the work on each utterance sets afresh. A parallel loop's body may change these."""
     janus_type: ClassVar[str] = ""
     """The type's name in Tcl, where that is not the class's name. Subclasses do not inherit it."""
     made_by: ClassVar[str] = ""
@@ -40,6 +49,12 @@ class JanusObject:
     def puts(self) -> Any:
         """Return the contents as text."""
         return self.name
+
+    def __getstate__(self) -> Any:
+        state, caches = super().__getstate__(), declared(type(self), "caches")
+        return (
+            {name: value for name, value in state.items() if name not in caches} if isinstance(state, dict) else state
+        )
 
     def summary(self) -> str:
         """A few words on the contents, for `repr`."""

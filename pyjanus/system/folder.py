@@ -19,6 +19,7 @@ from pyjanus.alignment.hmm import HMM
 from pyjanus.errors import JanusError, log
 from pyjanus.features.evaluation import AccessStep, Description
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.features.speaker_norm import SpeakerNorm
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.stored import StoredFormat
@@ -28,23 +29,15 @@ from pyjanus.lexicon.phones import Phones, PhonesSet, Tags
 from pyjanus.objects.sets import DescribedSet
 from pyjanus.tcl.script import Script
 
-SYSTEM_FORMAT = StoredFormat("system")
+SYSTEM_FORMAT = StoredFormat("system", 2)
+"""Version 2 added "norm"."""
+NORM_FORMAT = StoredFormat("speaker normalisation")
+DISTRUST = "if you trust the system, load it with -trust 1 (from Python, trust=True)"
 INDEX = "system"
 PREFIX = "files-"
 ENCODING = "utf-8"
 """So that a system opens anywhere, whatever --encoding it was trained under."""
 _STEPS = {"featdesc": ("description", Description), "feataccess": ("access_step", AccessStep)}
-
-
-def own_interpreter(feature_set: FeatureSet) -> Any:
-    """An interpreter, to be closed after use, for a Tcl description that has none. None for a Python one."""
-    if not isinstance(feature_set.description, Script):
-        return None
-    from pyjanus.tcl.interpreter import Interpreter
-
-    interpreter = Interpreter()
-    interpreter["fs"] = feature_set
-    return interpreter
 
 
 def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
@@ -64,7 +57,7 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
         with encoded_as(ENCODING):
             facts = settings | {"files": files.name} | _write_files(files, hmm)
             _check_front_end(
-                _read_front_end(files, facts, feature_set.stored_matrices()), senone_set, settings["audioKey"]
+                _read_front_end(files, facts, feature_set.stored_matrices(), True), senone_set, settings["audioKey"]
             )
     except BaseException:
         shutil.rmtree(files)
@@ -74,7 +67,7 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
         shutil.rmtree(each)
 
 
-def load_system(folder: FilePath) -> tuple[HMM, dict[str, Any]]:
+def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any]]:
     if not os.path.isfile(os.path.join(folder, INDEX)):
         raise JanusError(f'{folder}: not a saved system: there is no file "{INDEX}" in it')
     facts, matrices = SYSTEM_FORMAT.load(os.path.join(folder, INDEX))
@@ -90,7 +83,7 @@ def load_system(folder: FilePath) -> tuple[HMM, dict[str, Any]]:
         return tree
 
     with encoded_as(ENCODING):
-        feature_set = _read_front_end(files, facts, matrices)
+        feature_set = _read_front_end(files, facts, matrices, trust)
         phones, tags = read(Phones(), "phones"), read(Tags(), "tags")
         codebook_sets: dict[int, CodebookSet] = {}
         streams = []
@@ -142,12 +135,15 @@ def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
     for name, (attribute, _) in _STEPS.items():
         if isinstance(step := getattr(feature_set, attribute), Script):
             write_lines(files / name, [step.text.rstrip("\n")])
+    if feature_set.norm is not None:
+        NORM_FORMAT.save(files / "norm", *feature_set.norm.shared_parts())
     if not isinstance(feature_set.description, Script):
         log.info("a Python function cannot be saved: load this system with System.load(folder, description)")
     return {
         "root": amodel_set.root,
         "pads": {name: tree.pad for name, tree in trees.items()},
         "streams": streams,
+        "norm": feature_set.norm is not None,
         "scoreFct": senone_set.score_fct,
         "samplingRate": feature_set.sampling_rate,
         "frameShift": feature_set.frame_shift,
@@ -155,13 +151,16 @@ def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
     }
 
 
-def _read_front_end(files: Path, facts: dict[str, Any], matrices: dict[str, Any]) -> FeatureSet:
+def _read_front_end(files: Path, facts: dict[str, Any], matrices: dict[str, Any], trust: bool) -> FeatureSet:
     feature_set = FeatureSet()
     feature_set.sampling_rate, feature_set.frame_shift = facts["samplingRate"], facts["frameShift"]
     feature_set.restore_matrices(matrices)
     for name in facts["steps"]:
         attribute, annotation = _STEPS[name]
-        setattr(feature_set, attribute, Script(read_text(files / name), get_args(annotation)[1], str(files / name)))
+        script = Script(read_text(files / name), get_args(annotation)[1], str(files / name), "" if trust else DISTRUST)
+        setattr(feature_set, attribute, script)
+    if facts.get("norm"):
+        feature_set.norm = SpeakerNorm.from_shared_parts(*NORM_FORMAT.load(files / "norm"))
     return feature_set
 
 
@@ -173,8 +172,11 @@ def _check_front_end(saved: FeatureSet, senone_set: SenoneSet, audio_key: str) -
         original.record and isinstance(original.description, Script) and all(name in original for name in features)
     ):
         return
+    from pyjanus.tcl.interpreter import Interpreter
+
     try:
-        with own_interpreter(saved):
+        with Interpreter() as fresh:
+            fresh["fs"] = saved
             record = {audio_key: next(iter(original.files_read), "")} | original.record
             with suppress(JanusError):  # aligning a recording does without the access step
                 record |= saved.access(original.record)

@@ -1,22 +1,29 @@
 """A trained system: front end, dictionary and models, saved as one folder and ready to align recordings."""
 
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
 
+from pyjanus.alignment.graph import build_graph
 from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.path import Path
+from pyjanus.alignment.search import align
 from pyjanus.alignment.timed import Alignment
+from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.files.lists import split_blanks
 from pyjanus.lexicon.dictionary import SILENCES
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
-from pyjanus.system.folder import load_system, own_interpreter, save_system
+from pyjanus.system.folder import load_system, save_system
 from pyjanus.system.recordings import Gaps, fit_for_alignment
 from pyjanus.system.transcripts import fit_words
+
+_objects_in_use = threading.RLock()
+"""Threads take turns at the dictionary and the FeatureSet. The search itself works on values."""
 
 
 class System(JanusObject):
@@ -26,21 +33,24 @@ class System(JanusObject):
     opt_word = Option("SIL", "the word that may come between the others; at first that of the HMM's last make")
     audio_key = Option("ADCFILE", "the key under which the feature description expects the audio file")
 
-    def __init__(self, source: HMM | FilePath) -> None:
-        """source: an HMM, or a folder that save wrote"""
+    def __init__(self, source: HMM | FilePath, *, trust: bool = False) -> None:
+        """
+        source: an HMM, or a folder that save wrote
+        trust: 1 lets the saved feature description do all that a script can, such as run programs
+        """
         if isinstance(source, HMM):
             self.hmm = source
             # SIL rather than $, as the tutorial has it. SILENCE can be an ordinary word too.
             usual = [word for word in (*SILENCES[1:], "$") if word in source.dict and source.dict[word].item_n == 1]
             self.opt_word = [*source.optional_words, *usual, ""][0]
         else:
-            self.hmm, settings = load_system(source)
+            self.hmm, settings = load_system(source, trust)
             self.opt_word, self.audio_key = settings["optWord"], settings["audioKey"]
 
     @classmethod
-    def load(cls, folder: FilePath, description: Callable[..., Any] | None = None) -> Self:
+    def load(cls, folder: FilePath, description: Callable[..., Any] | None = None, *, trust: bool = False) -> Self:
         """Load a folder. A description that was a Python function is not saved, and must be given again."""
-        system = cls(folder)
+        system = cls(folder, trust=trust)
         if description is not None:
             system.hmm.amodel_set.senone_set.feature_set.set_desc(description)
         return system
@@ -63,9 +73,8 @@ class System(JanusObject):
         `record` has further keys for the description; the audio then goes to it as it is. Words that the dictionary
         lacks are added to it from `lexicon`, a file such as CMUdict.
         """
-        words = fit_words(split_blanks(text) if isinstance(text, str) else text, self.hmm.dict, lexicon)
-        self.hmm.make(words, opt_word=[self.opt_word] if self.opt_word else [])
-        feature_set = self.hmm.amodel_set.senone_set.feature_set
+        senone_set = self.hmm.amodel_set.senone_set
+        feature_set = senone_set.feature_set
         name = os.path.splitext(os.path.basename(audio))[0]
         with ExitStack() as stack:
             file, gaps = os.fspath(audio), Gaps()
@@ -73,11 +82,17 @@ class System(JanusObject):
                 mix = "-chX" not in getattr(feature_set.description, "text", "")
                 fitted = fit_for_alignment(audio, feature_set.sampling_rate, feature_set.frame_shift, mix=mix)
                 file, gaps = stack.enter_context(fitted)
-            stack.enter_context(own_interpreter(feature_set) or nullcontext())
-            feature_set.eval({"utt": name, self.audio_key: file, **(record or {})}, access=False)
-        path = Path()
-        path.viterbi(self.hmm)
-        found = path.alignment()
+            with _objects_in_use:
+                words = fit_words(split_blanks(text) if isinstance(text, str) else text, self.hmm.dict, lexicon)
+                graph = build_graph(self.hmm.dict, self.hmm.amodel_set, words, [self.opt_word] if self.opt_word else [])
+                feature_set.eval({"utt": name, self.audio_key: file, **(record or {})}, access=False)
+                utterance = senone_set.current()
+                senone_set.distributions(0, graph.senones)  # fills a table that scoring only reads
+        try:
+            found = Path.of(graph, align(graph, senone_set.scorer(utterance)), utterance).alignment()
+        except JanusError as error:
+            error.args = (f"cannot align {utterance.name}: {error}",)
+            raise
         return replace(found, words=[*map(gaps.restore, found.words)], phones=[*map(gaps.restore, found.phones)])
 
     @command("align")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pyjanus.errors import JanusError
+from pyjanus.objects.base import declared
 from pyjanus.objects.marks import Option, janus_spelling
 from pyjanus.tcl.conversion import converter_for
 from pyjanus.tcl.script import Script
@@ -32,8 +33,8 @@ class Binding:
 
     def __init__(self, cls: type) -> None:
         self.cls = cls
-        self.parts = {janus_spelling(name): name for name in self._inherited("parts")}
-        self.not_built = frozenset(self._inherited("not_built"))
+        self.parts = {janus_spelling(name): name for name in declared(cls, "parts")}
+        self.not_built = frozenset(declared(cls, "not_built"))
         self.methods: dict[str, str] = {}
         self.scan()
 
@@ -115,9 +116,6 @@ class Binding:
 
     def _members(self) -> list[tuple[str, Any]]:
         return [member for base in reversed(self.cls.__mro__[:-1]) for member in list(vars(base).items())]
-
-    def _inherited(self, name: str) -> list[str]:
-        return [entry for base in reversed(self.cls.__mro__) for entry in vars(base).get(name, ())]
 
 
 class _Bindings(dict[type, Binding]):

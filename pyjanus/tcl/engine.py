@@ -1,5 +1,6 @@
 """One embedded Tcl interpreter, with errors, `exit` and Ctrl-C carried across the boundary in both directions."""
 
+import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -53,6 +54,9 @@ class Engine:
             self.tk.eval(tcl_file(library))
         self.channels = Channels(self)
         self.define_guarded("::pyjanus::notice", lambda: None)
+        self._first_folder = ""
+        self.define_guarded("::pyjanus::leaving", self._note_folder)
+        self.tk.call("trace", "add", "execution", "::cd", "enter", "::pyjanus::leaving")
 
     @property
     def closed(self) -> bool:
@@ -142,6 +146,16 @@ class Engine:
             # Every command of ours holds the interpreter, whatever name a script has given it.
             self.tk.call("namespace", "delete", "::")
             self.tk = None
+
+    def restore_folder(self) -> None:
+        """Go back to the working folder from before the script's first `cd`."""
+        folder, self._first_folder = self._first_folder, ""
+        if os.path.isdir(folder):
+            os.chdir(folder)
+
+    def _note_folder(self, *trace: str) -> None:
+        with suppress(FileNotFoundError):
+            self._first_folder = self._first_folder or os.getcwd()
 
     def _run(self, words: tuple[Any, ...]) -> str:
         self.depth += 1

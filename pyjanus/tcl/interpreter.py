@@ -18,7 +18,7 @@ from pyjanus.tcl.registry import Registry
 from pyjanus.tcl.signature import Signature, resolve_annotation, signature_of
 from pyjanus.tcl.type_commands import TypeCommands
 
-_open: "list[Interpreter]" = []
+_open: "dict[int, Interpreter]" = {}
 
 
 class Interpreter(MutableMapping[str, Any]):
@@ -40,7 +40,7 @@ class Interpreter(MutableMapping[str, Any]):
         self.engine.define_guarded("::pyjanus::suggest", self._suggest)
         for name, value in {"argv": tuple(argv), "argc": len(argv), "argv0": argv0}.items():
             self.engine.tk.globalsetvar(name, value)
-        _open.append(self)
+        _open[id(self)] = self
 
     def eval(self, script: str) -> str:
         """Run Tcl code at global level and return its result."""
@@ -65,14 +65,15 @@ class Interpreter(MutableMapping[str, Any]):
         return self.engine.exit_status
 
     def close(self) -> None:
-        """Flush the script's open files and free the interpreter. Objects that Python holds live on."""
+        """Flush the script's open files, undo its `cd`, and free the interpreter. Objects that Python holds live on."""
         try:
             self.engine.close()
         finally:
             if self.engine.closed:
                 self.registry.clear()
                 self.functions.clear()
-                _open[:] = [other for other in _open if other is not self]
+                _open.pop(id(self), None)
+                self.engine.restore_folder()
 
     def __enter__(self) -> Self:
         return self
@@ -171,16 +172,9 @@ class Interpreter(MutableMapping[str, Any]):
         return did_you_mean(word.partition(".")[0].partition(":")[0], [*self, *commands])
 
 
-def interpreter_for(owner: Any) -> Interpreter:
-    """Where an object's script runs when the interpreter that made it is gone, as after unpickling."""
-    usable = [each for each in reversed(_open) if each.engine.on_this_thread]
-    for candidates in (
-        (each for each in usable if each.registry.has(owner)),
-        (each for each in usable if each.engine.depth),
-    ):
-        for candidate in candidates:
-            return candidate
-    return Interpreter()
+def open_interpreters() -> list[Interpreter]:
+    """This thread's, oldest first."""
+    return [each for each in list(_open.values()) if each.engine.on_this_thread]
 
 
 def _takes_interpreter(function: Callable[..., Any]) -> bool:
@@ -196,5 +190,5 @@ def _exit(status: str = "0") -> None:
 
 @atexit.register
 def _close_all() -> None:
-    for interpreter in [each for each in _open if each.engine.on_this_thread and not each.engine.depth]:
+    for interpreter in [each for each in open_interpreters() if not each.engine.depth]:
         interpreter.close()

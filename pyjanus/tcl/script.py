@@ -3,7 +3,8 @@
 import os
 import re
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pyjanus.errors import JanusError
@@ -19,8 +20,9 @@ if TYPE_CHECKING:
 class Script:
     """Pickles as its text. Whichever interpreter receives it makes the proc again."""
 
-    def __init__(self, text: str, body: Body, file: str = "") -> None:
-        self.text, self.body, self.file = text, body, file
+    def __init__(self, text: str, body: Body, file: str = "", distrust: str = "") -> None:
+        """With `distrust`, it runs in a restricted interpreter, and that text says how to lift the restriction."""
+        self.text, self.body, self.file, self.distrust = text, body, file, distrust
         self._home: weakref.ref[Registry] | None = None
 
     @classmethod
@@ -33,33 +35,44 @@ class Script:
         return cls(text, body, word[1:])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Script, (self.text, self.body, self.file)
+        return Script, (self.text, self.body, self.file, self.distrust)
 
     def __repr__(self) -> str:
         return f"<Tcl script {self.file or repr(self.text.strip()[:40])}>"
 
     def __call__(self, owner: Any, record: Mapping[str, Any]) -> dict[str, str]:
-        registry = self._home() if self._home else None
-        if registry is None or registry.engine.closed:
-            from pyjanus.tcl.interpreter import interpreter_for
-
-            registry = interpreter_for(owner).registry
-        name = registry.name_of(owner)
-        proc = self.body.prefix + name
-        if registry.scripts.get(proc) is not self:
-            self.define(owner, registry)
         if not self.body.collects:
             count_utterance()
-        try:
-            result = registry.engine.call(proc, name, tuple(zip(record, map(str, record.values()), strict=True)))
-        except JanusError as error:
-            raise self._located(error, proc) from error.__cause__
+        if self.distrust:
+            result = self._run_restricted(owner, record, self.distrust, repeatably=False)
+        else:
+            with self._registry_for(owner) as registry:
+                name = registry.name_of(owner)
+                proc = self.body.prefix + name
+                if registry.scripts.get(proc) is not self:
+                    self._make_proc(owner, registry)
+                with self._locating(proc):
+                    result = registry.engine.call(proc, name, _entries(record))
         return parse_record(result) if self.body.collects else {}
 
+    def run_repeatably(self, owner: Any, record: dict[str, Any], remedy: str) -> None:
+        count_utterance()
+        self._run_restricted(owner, record, remedy, repeatably=True)
+
     def define(self, owner: Any, registry: "Registry") -> None:
-        body = self.body
+        """Make the proc in the interpreter that gave the text, where it then runs."""
+        self._make_proc(owner, registry)
+        self._home = weakref.ref(registry)
+
+    def _make_proc(self, owner: Any, registry: "Registry") -> None:
         if registry.engine.call("info", "complete", self.text) != "1":
             raise JanusError(f"{self.file or 'the script'} is incomplete: a brace, bracket or quote is never closed")
+        proc = self.body.prefix + registry.name_of(owner)
+        registry.engine.call(*self._definition(proc))
+        registry.scripts[proc] = self
+
+    def _definition(self, proc: str) -> tuple[Any, ...]:
+        body = self.body
         # All on the text's first line, so that Tcl's line numbers are the file's.
         text = f"array set {body.array} [concat {{*}}${body.entries}]; "
         if body.collects:
@@ -67,15 +80,34 @@ class Script:
             text += f"set {body.collects} {{}}; try {{{self.text}\n}} on return {{}} {{}}; set {body.collects}"
         else:
             text += self.text
-        proc = body.prefix + registry.name_of(owner)
-        registry.engine.call("proc", proc, (body.owner, body.entries), text)
-        registry.scripts[proc] = self
-        self._home = weakref.ref(registry)
+        return "proc", proc, (body.owner, body.entries), text
 
-    def _located(self, error: JanusError, proc: str) -> JanusError:
-        word = self.text.strip()
-        if str(error).startswith(f'invalid command name "{word}"') and ("/" in word or os.path.isfile(word)):
-            error.args = (f'"{word}" was given as the script itself; to read that file, write @{word}',)
-        elif self.file and (line := re.search(rf'\(procedure "{re.escape(proc)}" line (\d+)\)', error.trace)):
-            error.args = (f"{self.file}:{line[1]}: {error}",)
-        return error
+    def _registry_for(self, owner: Any) -> AbstractContextManager["Registry"]:
+        home = self._home() if self._home else None
+        if home is not None and not home.engine.closed and home.engine.on_this_thread:
+            return nullcontext(home)
+        from pyjanus.tcl.spares import registry_for
+
+        return registry_for(owner)
+
+    def _run_restricted(self, owner: Any, record: Mapping[str, Any], remedy: str, *, repeatably: bool) -> str:
+        from pyjanus.tcl.spares import sandbox
+
+        with self._locating(self.body.prefix):
+            return sandbox().run(owner, self._definition(self.body.prefix), _entries(record), remedy, repeatably)
+
+    @contextmanager
+    def _locating(self, proc: str) -> Iterator[None]:
+        try:
+            yield
+        except JanusError as error:
+            word = self.text.strip()
+            if str(error).startswith(f'invalid command name "{word}"') and ("/" in word or os.path.isfile(word)):
+                error.args = (f'"{word}" was given as the script itself; to read that file, write @{word}',)
+            elif self.file and (line := re.search(rf'\(procedure "{re.escape(proc)}" line (\d+)\)', error.trace)):
+                error.args = (f"{self.file}:{line[1]}: {error}",)
+            raise
+
+
+def _entries(record: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
+    return tuple(zip(record, map(str, record.values()), strict=True))

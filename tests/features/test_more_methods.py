@@ -172,7 +172,7 @@ def test_named_features(small):
 
 def test_a_store_notices_that_an_archive_has_changed(fs):
     fs.set_desc(lambda fs, arg: fs.read("X", "a.ark:2"))
-    store = FeatureStore(fs, "X", "store")
+    store = FeatureStore(fs, "X", "store", version="1")
     for rows in (3, 4):
         write_ark("a.ark", [("a", np.ones((rows, 2)))])
         store.eval({"utt": "a"})

@@ -1,8 +1,6 @@
 import os
 import pickle
-import statistics
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import pytest
@@ -13,17 +11,12 @@ from pyjanus.features.store import STORE_FORMAT
 SCRIPT = """
     FeatureSet fs
     fs FMatrix GAIN {{2}}
-    set ::bias 0
-    set table(a) 1
-    proc extra {} { return [inner] }
-    proc inner {} { return 0 }
     fs setAccess {lappend accessList [list FILE $arg(utt).wav]}
     fs setDesc {
-        global table
         $fes readADC ADC $arg(FILE) -from 0.1s
         $fes adc2pow P ADC 16ms -shift 5ms
         $fes matmul P P $fes:GAIN.data
-        $fes lin P P $table(a) [expr {$::bias + [extra]}]
+        $fes lin P P 1 0
     }
     FeatureStore store fs P cache
 """
@@ -63,9 +56,6 @@ def test_a_hit_is_as_an_eval(stored):
         "fs:GAIN.data set 0 0 3",
         "fs setAccess {lappend accessList {FILE b.wav}}",
         "fs setDesc {$fes readADC A a.wav; $fes peak P A 16ms}",
-        "set bias 1",
-        "set table(a) 5",
-        "proc inner {} {return 2}",
         "file copy -force b.wav a.wav; file mtime a.wav 1000",
     ],
 )
@@ -77,39 +67,7 @@ def test_a_change_never_gives_stale_features(stored, change):
     stored.eval("store eval {{utt a} {x 1}}; fs eval {{utt a}}")
     np.testing.assert_array_equal(after, fs.frames("P"))
     assert not np.array_equal(after, before)
-    assert (stored["store"].hit_n, stored["store"].item_n) == (1, 1)
-
-
-@pytest.mark.parametrize(
-    ("setting", "use"),
-    [
-        ("proc gain {{value %d}} { return $value }", "gain"),
-        ("proc get-gain.v2 {} { return %d }", "get-gain.v2"),
-        ("namespace eval own { variable gain %d; proc get {} { variable gain; return $gain } }", "own::get"),
-        ("namespace eval own { proc gain {} { return %d }; proc get {} { gain } }", "own::get"),
-    ],
-)
-def test_procs_of_every_kind_are_watched(stored, setting, use):
-    stored.eval(f"fs setDesc {{$fes lin P GAIN [{use}] 0}}")
-    assert [stored.eval(f"{setting % gain}; store eval {{{{utt a}}}}; fs:P") for gain in (1, 1, 2)] == ["2", "2", "4"]
     assert stored["store"].hit_n == 1
-
-
-def test_matrices_outside_the_set_are_watched(stored):
-    stored.eval("FMatrix m {{1}}; fs setDesc {$fes matmul P GAIN m}")
-    results = [
-        stored.eval(change + "; store eval {{utt a}}; fs:P")
-        for change in ("", "", "m set 0 0 2", "FMatrix m {{3}}", "")
-    ]
-    assert results == ["2", "2", "4", "6", "6"] and stored["store"].hit_n == 2
-    assert stored.eval("FMatrix m {{4}}; [FeatureStore store fs P cache] eval {{utt a}}; fs:P") == "8"
-
-
-def test_a_description_that_accumulates_always_runs(stored):
-    stored.eval(
-        "FVector mean; fs setDesc {$fes meansub P GAIN -upMean mean}; store eval {{utt a}}; store eval {{utt a}}"
-    )
-    assert stored["mean"].count == 2
 
 
 def test_a_matrix_that_the_description_loads_is_watched(stored):
@@ -119,76 +77,6 @@ def test_a_matrix_that_the_description_loads_is_watched(stored):
         stored.eval(script)
         assert [stored.eval(f"store eval {{{{utt {key}}}}}; fs:P") for key in "abb"] == [value] * 3
         assert stored["store"].hit_n == 1
-
-
-def test_a_changed_user_method_is_seen(janus):
-    class Mine(FeatureSet):
-        pass
-
-    janus["fs"] = Mine()
-    janus.eval("fs FMatrix A 1; fs setDesc {$fes scaled P A}; FeatureStore store fs P cache")
-    for factor in (2, 3):
-
-        @Mine.method
-        def scaled(values, *, by=factor):
-            return by * values
-
-        assert janus.eval("store eval {}; fs:P") == str(factor)
-
-
-def test_python_descriptions_are_known_by_their_code_and_data():
-    def make(gain):
-        def describe(fs, arg):
-            fs["P"] = gain * np.ones((1, 1))
-
-        return describe
-
-    fs, gain = FeatureSet(), np.array([2.0])
-    store = FeatureStore(fs, "P", "cache")
-
-    def value(description):
-        fs.set_desc(description)
-        store.eval({})
-        return fs.frames("P").item()
-
-    assert [value(make(1)), value(make(1)), value(make(gain))] == [1, 1, 2] and store.hit_n == 1
-    gain[0] = 3
-    assert value(make(gain)) == 3
-    assert value(lambda fs, arg: fs.__setitem__("P", [[4]])) == 4
-    assert value(lambda fs, arg: fs.__setitem__("P", [[5]])) == 5
-
-
-def test_settings_in_the_users_modules_and_classes_are_watched():
-    config = ModuleType("config")
-    config.config, config.gain, config.Front = config, 1, type("Front", (), {"bias": 0})
-    source = "lambda fs, arg: fs.__setitem__('P', np.full((1, 1), config.gain + config.Front.bias))"
-    fs = FeatureSet()
-    fs.set_desc(eval(source, {"config": config, "np": np}))
-    store, values = FeatureStore(fs, "P", "cache"), []
-    for config.gain, config.Front.bias in ((1, 0), (1, 0), (2, 0), (2, 5)):
-        store.eval({})
-        values.append(fs.frames("P").item())
-    assert values == [1, 1, 2, 7] and store.hit_n == 1
-
-
-@pytest.mark.parametrize(
-    ("use", "choices"),
-    [
-        ("chosen(1.5)", (np.float32, np.int16)),
-        ("chosen([1, 2, 9])", (statistics.mean, statistics.median)),
-        ("chosen()()", [type("Gain", (), {"__call__": call}) for call in (lambda self: 1, lambda self: 2)]),
-        ("chosen.gain", [type("Derived", (type("Base", (), {"gain": gain}),), {}) for gain in (1, 2)]),
-    ],
-)
-def test_another_class_or_function_under_the_same_name_is_noticed(use, choices):
-    fs, names = FeatureSet(), {}
-    fs.set_desc(eval(f"lambda fs, arg: fs.__setitem__('P', [[{use}]])", names))
-    store = FeatureStore(fs, "P", "cache")
-    for names["chosen"] in choices:
-        store.eval({})
-        store.eval({})
-        assert fs.frames("P").item() == eval(use, names)
-    assert store.hit_n == 2
 
 
 def test_a_foreign_rate_is_not_stored(stored, record_wav):
@@ -201,9 +89,9 @@ def test_a_foreign_rate_is_not_stored(stored, record_wav):
 def test_a_damaged_file_is_replaced_and_clear_spares_others(stored):
     (file,) = Path("cache").iterdir()
     good = file.read_bytes()
-    file.write_bytes(good[:-9])
-    stored.eval("store eval {{utt a} {x 1}}")
-    assert file.read_bytes() == good
+    file.write_bytes(good[:-9] + b"\xff" * 9)
+    stored.eval("store eval {{utt a} {x 1}}; [FeatureStore store fs P cache] eval {{utt a} {x 1}}")
+    assert (stored["store"].miss_n, stored["store"].item_n, stored["fs"]["P"].frame_n > 0) == (0, 1, True)
     Path("cache/notes.feat").write_text("mine")
     stored.eval("fs setDesc {$fes lin Q GAIN 1 0}; [FeatureStore gains fs Q cache] eval {{utt a}}; store clear")
     assert (stored["store"].item_n, stored["gains"].item_n, len(os.listdir("cache"))) == (0, 1, 2)
@@ -219,3 +107,96 @@ def test_a_store_pickles(front_end):
 def test_the_first_format_still_opens():
     facts, arrays = STORE_FORMAT.load(Path(__file__).parents[1] / "fixtures/features/version-1.feat")
     assert facts["timing"] == [16, 10, 0] and arrays["frames"].tolist() == [[2, 4]]
+
+
+@pytest.mark.parametrize(
+    ("description", "write"),
+    [
+        ("$fes matmul P GAIN @outside", "{}"),
+        ("[FMatrix m] := @outside; $fes matmul P GAIN m", "{}"),
+        ("source outside; $fes lin P GAIN $factor 0", "set factor {}"),
+    ],
+)
+def test_every_file_that_the_description_reads_is_in_the_key(stored, description, write):
+    stored.eval(f"fs setDesc {{{description}}}")
+    for value in (1, 2, 3):
+        Path("outside").write_text(write.format(value))
+        assert [stored.eval("store eval {{utt a}}; fs:P") for _ in range(2)] == [str(2 * value)] * 2
+    assert stored["store"].hit_n == 3
+
+
+def test_a_file_that_is_looked_for_is_in_the_key(stored):
+    stored.eval("fs setDesc {$fes lin P GAIN [file exists [file join . flag]] 0}")
+    assert stored.eval("store eval {{utt a}}; fs:P") == "0"
+    Path("flag").touch()
+    assert stored.eval("store eval {{utt a}}; fs:P") == "2"
+
+
+@pytest.mark.parametrize(
+    "factor",
+    [
+        *("$::gain", "[set ::ga[string tolower IN]]", "[global gain; set gain]", "[info exists ::gain]"),
+        *("[array size ::table]", "[catch {set ::gain}]", "[own]", "[m get 0 0]", "[llength [info commands m]]"),
+        *(
+            "[expr {rand()}]",
+            "[clock seconds]",
+            "[::tcl::clock::seconds]",
+            "[pid]",
+            "[exec echo 1]",
+            "[uplevel #0 own]",
+        ),
+        *("[$fes setDesc {}; list 1]", "[$fes:GAIN.data bsave out; list 1]", "[llength [$fes access {}]]"),
+    ],
+)
+def test_all_else_is_refused_without_a_version(stored, factor):
+    stored.eval("set gain 1; set table(a) 1; proc own {} {return 1}; FMatrix m 1")
+    stored.eval(f"fs setDesc {{$fes lin P GAIN {factor} 0}}")
+    with pytest.raises(JanusError, match="-version"):
+        stored.eval("store eval {{utt a}}")
+    assert not os.path.exists("out")
+
+
+def test_one_run_leaves_nothing_for_the_next(stored):
+    stored.eval("fs setDesc {$fes lin P GAIN [incr ::runs] 0; if {$arg(utt) eq {a}} {FMatrix m 1} else {m puts}}")
+    assert [stored.eval(f"store eval {{{{utt a}} {{n {n}}}}}; fs:P") for n in range(2)] == ["2", "2"]
+    with pytest.raises(JanusError, match='uses "m"'):
+        stored.eval("store eval {{utt b}}")
+
+
+def test_a_version_stands_for_all_else(stored):
+    stored.eval("fs setDesc {$fes lin P GAIN $::gain 0}; FeatureStore store fs P cache -version one")
+    steps = "set gain 1", "", "set gain 2; store configure -version two"
+    assert [stored.eval(f"{step}; store eval {{{{utt a}}}}; fs:P") for step in steps] == ["2", "2", "4"]
+    assert stored["store"].hit_n == 1
+
+
+def test_python_code_needs_a_version(stored, monkeypatch):
+    fs = FeatureSet()
+    fs.set_desc(lambda fs, arg: fs.__setitem__("P", [[4]]))
+    with pytest.raises(JanusError, match="cannot know what Python code depends on"):
+        FeatureStore(fs, "P", "cache").eval({})
+    store = FeatureStore(fs, "P", "cache", version="1")
+    store.eval({})
+    store.eval({})
+    assert (fs.frames("P").item(), store.hit_n) == (4, 1)
+    monkeypatch.setattr(FeatureSet, "user_methods", {"lin": None})
+    with pytest.raises(JanusError, match='uses "lin"'):
+        stored.eval("store eval {{utt b}}")
+
+
+def test_a_first_format_file_serves_once_its_audio_is_gone(stored, caplog):
+    from pyjanus.features.store import _digest, _key
+
+    facts = {"files": [["b.wav", [1, 1]]], "timing": [16, 10, 0], "audioRates": [16]}
+    file = f"cache/{_digest('P').hex()[:8]}-{_key({'utt': 'b'}).hex()}.feat"
+    STORE_FORMAT._replace(version=1).save(file, facts, {"frames": np.float32([[7]])})
+    os.rename("b.wav", "away.wav")
+    assert stored.eval("store eval {{utt b}}; fs:P") == "7" and "b.wav is gone" in caplog.text
+    os.rename("away.wav", "b.wav")
+    assert stored.eval("store eval {{utt b}}; fs:P") != "7"
+
+
+def test_replaced_entries_do_not_pile_up(stored):
+    for gain in range(3, 9):
+        stored.eval(f"fs FMatrix GAIN {gain}; [FeatureStore store fs P cache] eval {{{{utt a}} {{x 1}}}}")
+    assert len(os.listdir("cache")) == 2

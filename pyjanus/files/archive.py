@@ -1,0 +1,117 @@
+"""Many small stored entries in a few files. docs/formats.md describes them.
+
+Each writer appends to a file of its own, so processes and machines can share a folder without locks.
+"""
+
+import io
+import os
+import struct
+import time
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from pyjanus.files.binary import BinaryReader
+from pyjanus.files.stored import Arrays, StoredFormat
+
+SUFFIX = ".archive"
+_HEADER = struct.Struct("<16sQQ")
+"""The key, the time of writing in ns, and the entry's size. Their CRC-32 follows."""
+_HEADER_BYTES = _HEADER.size + 4
+
+
+class Place(NamedTuple):
+    time: int
+    file: str
+    offset: int
+    size: int
+
+
+class Archive:
+    """Entries under keys of 16 bytes. Of several with one key, the newest counts."""
+
+    def __init__(self, folder: str, prefix: str, stored_format: StoredFormat) -> None:
+        self.folder, self.prefix, self.format = folder, prefix, stored_format
+        self._places: dict[bytes, Place] = {}
+        self._scanned: dict[str, int] = {}
+        self._own = ""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Archive, (self.folder, self.prefix, self.format)
+
+    def __len__(self) -> int:
+        self.refresh()
+        return len(self._places)
+
+    def get(self, key: bytes) -> tuple[dict[str, Any], Arrays] | None:
+        """What other writers have added is found only after `refresh`."""
+        if (place := self._places.get(key)) is None:
+            return None
+        try:
+            with open(place.file, "rb", buffering=0) as stream:
+                stream.seek(place.offset)
+                data = stream.read(place.size)
+        except FileNotFoundError:
+            return None
+        return self.format.read(BinaryReader(io.BytesIO(data), place.file, f"a pyjanus {self.format.kind} archive"))
+
+    def put(self, key: bytes, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
+        entry = b"".join(self.format.pack(facts, arrays))
+        # Later than the entry that it replaces, whatever another machine's clock said.
+        now = max(time.time_ns(), self._places[key].time + 1 if key in self._places else 0)
+        header = _HEADER.pack(key, now, len(entry))
+        # After a failure the file may end in half an entry, so it is this writer's own again only on success.
+        file, self._own = self._own or self._new_file(), ""
+        with open(file, "ab") as stream:
+            stream.write(header + zlib.crc32(header).to_bytes(4, "little") + entry)
+            self._scanned[file] = end = stream.tell()
+        self._own, self._places[key] = file, Place(now, file, end - len(entry), len(entry))
+
+    def refresh(self) -> bool:
+        """Look for what other writers have done, and say whether they have done anything."""
+        before, files = dict(self._scanned), self._files()
+        if before.keys() - set(files):
+            self._places, self._scanned, self._own = {}, {}, ""
+        for file in files:
+            with suppress(FileNotFoundError):
+                self._scan(file)
+        return self._scanned != before
+
+    def clear(self) -> None:
+        self._delete(self._files())
+
+    def _files(self) -> list[str]:
+        names = os.listdir(self.folder) if os.path.isdir(self.folder) else []
+        return [f"{self.folder}/{name}" for name in names if name.startswith(self.prefix) and name.endswith(SUFFIX)]
+
+    def _new_file(self) -> str:
+        """Also deletes the files whose every entry has been replaced."""
+        self.refresh()
+        needed = {place.file for place in self._places.values()}
+        self._delete([file for file, end in self._scanned.items() if end and file not in needed])
+        os.makedirs(self.folder, exist_ok=True)
+        return f"{self.folder}/{self.prefix}{os.urandom(8).hex()}{SUFFIX}"
+
+    def _delete(self, files: list[str]) -> None:
+        for file in files:
+            with suppress(FileNotFoundError):  # another process may delete it too
+                os.unlink(file)
+        self.refresh()
+
+    def _scan(self, file: str) -> None:
+        """It stops at an entry that is unfinished or damaged."""
+        offset, end = self._scanned.setdefault(file, 0), os.path.getsize(file)
+        if offset == end:
+            return
+        with open(file, "rb", buffering=0) as stream:
+            while stream.seek(offset) + _HEADER_BYTES <= end:
+                header = stream.read(_HEADER_BYTES)
+                key, written, size = _HEADER.unpack_from(header)
+                offset += _HEADER_BYTES + size
+                if zlib.crc32(header[:-4]) != int.from_bytes(header[-4:], "little") or offset > end:
+                    return
+                place = Place(written, file, offset - size, size)
+                self._places[key], self._scanned[file] = max(place, self._places.get(key, place)), offset

@@ -1,0 +1,46 @@
+# A safe child interpreter for one run of a description. Whatever it lacks goes to Python, which allows or refuses it.
+
+namespace eval ::pyjanus::sandbox {
+    variable pure {
+        append apply array binary break concat continue dict error eval expr for foreach format if incr info join
+        lappend lassign lindex linsert list llength lmap lrange lrepeat lreplace lreverse lsearch lset lsort proc regexp
+        regsub return scan set split string subst switch tailcall throw unset while
+    }
+    # With these a description can ask for things of its usual interpreter, and quietly do without them.
+    variable probing {catch try global variable upvar uplevel namespace}
+    variable repeatable {
+        namespace delete ::tcl::clock
+        foreach name {rand srand} { rename ::tcl::mathfunc::$name {} }
+        foreach name [info commands ::tcl::info::*] { if {$name ne "::tcl::info::exists"} { rename $name {} } }
+        foreach name {info::exists array::exists array::get array::names array::size} {
+            rename ::tcl::$name ::tcl::$name-local
+            proc ::tcl::$name {name args} [string map [list LOCAL ::tcl::$name-local] {
+                if {[string match *::* $name]} { unknown $name }
+                tailcall LOCAL $name {*}$args
+            }]
+        }
+        unset name tcl_platform
+    }
+}
+
+proc ::pyjanus::sandbox::run {repeatably definition call} {
+    variable pure; variable probing; variable repeatable
+    variable child [interp create -safe]
+    try {
+        set commands [$child eval {info commands}]
+        if {$repeatably} { $child eval $repeatable }
+        foreach name $commands {
+            if {$name ni $pure && ($repeatably || $name ni $probing)} { $child hide $name }
+        }
+        $child alias unknown ::pyjanus::sandbox::outside
+        $child eval $definition
+        $child eval $call
+    } finally {
+        interp delete $child
+    }
+}
+
+proc ::pyjanus::sandbox::include {text} {
+    variable child
+    $child eval $text
+}
