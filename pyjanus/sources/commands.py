@@ -15,7 +15,7 @@ def _any_of(options: str) -> str:
 
 _FLAC = _any_of("-[cdsf]+|--(?:decode|stdout|silent|totally-silent|force)")
 _SPH2PIPE = _any_of(rf"-f (?:wav|rif)|-p|-c {_CHANNEL}")
-_SOX = _any_of(r"-[qRD]|-V[0-9]?|-t \w+")
+_SOX = _any_of(r"-[qRD]|-V[0-9]?|-t (?:wav|flac|sph|nist|mp3|ogg|au|aiff)")
 _SOX_OUTPUT = _any_of("-t wav|-b 16|-e signed(?:-integer)?")
 _FFMPEG = _any_of("-nostdin|-y|-hide_banner|-(?:v|loglevel) [-a-z0-9]+|-f wav|-(?:acodec|c:a) pcm_s16le")
 _ARGUMENTS = {

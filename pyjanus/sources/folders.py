@@ -21,7 +21,7 @@ AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".wv1", ".aiff", ".aif", ".au", ".ogg
 _TRANSCRIPT_SUFFIXES = (".txt", ".lab")
 _FEATURE_SUFFIX = ".npy"
 _LISTS = re.compile(r"(text|transcript(ion)?s?)(\.txt|\.tsv)?|.*\.(trans\.txt|transcription)", re.IGNORECASE)
-_SPEAKER_TABLES = ("utt2spk", "spk2utt")
+_KALDI_FILES = ("utt2spk", "spk2utt", "frame_shift")
 _DOCUMENTS = re.compile(r"readme|licen[cs]e|copying|notes|lexicon|dict", re.IGNORECASE)
 _SPHINX_LINE = re.compile(r"(.*?)\s*\((\S+)\)")
 _TIMIT_SPAN = re.compile(r"0 \d{4,} ")
@@ -69,7 +69,7 @@ def read_folder(folder: Path, transcripts: FilePath | None, features: bool) -> S
             path = os.path.join(folder, parent + name)
             if _LISTS.fullmatch(unpacked_name(name)):
                 lists.append(path)
-            elif parent + unpacked_name(name) not in _SPEAKER_TABLES:
+            elif parent + unpacked_name(name) not in _KALDI_FILES:
                 files.setdefault(parent + _stem_and_suffix(name)[0], []).append(path)
     signals = {} if features else {stem: found for stem, paths in files.items() if (found := _audio_among(paths))}
     if features := not signals:

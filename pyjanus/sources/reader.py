@@ -8,6 +8,7 @@ from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.sources.data_directories import read_data_directory, read_speakers, table_file
 from pyjanus.sources.folders import read_folder, read_single_file
+from pyjanus.sources.keys import check_keys
 from pyjanus.sources.utterances import Source, Utterance
 
 _TIMIT_FOLDERS = re.compile(r"(?:.*/)?dr[1-8]/[^/]+", re.IGNORECASE)
@@ -33,6 +34,8 @@ def read_source(
         raise JanusError(f"-speakerPattern {speaker_pattern} is no regular expression: {error}") from None
     os.stat(path)
     if not path.is_dir():
+        if features:
+            raise JanusError(f"{place}: features come in a Kaldi data directory or a folder of npy files")
         source = read_single_file(path, transcripts)
     elif (audio := table_file(path, "wav.scp")) or table_file(path, "feats.scp"):
         source = read_data_directory(path, transcripts, root, features or not audio)
@@ -53,6 +56,7 @@ def read_source(
             source.problems.pass_over("speakers' lines without an utterance", f"{row.place}: {key}")
     else:
         _name_speakers_after_folders([each for each in source.utterances if "/" in each.relative_stem])
+    check_keys(source.utterances, source.problems)
     source.utterances = [each for each in source.utterances if each.key not in source.problems]
     return source
 

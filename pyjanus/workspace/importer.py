@@ -1,7 +1,6 @@
 """From a user's corpus to a workspace."""
 
 import os
-import re
 import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +10,14 @@ from pathlib import Path
 from pyjanus.errors import JanusError, did_you_mean, log, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
-from pyjanus.files.compression import is_compressed
 from pyjanus.files.text import read_text
-from pyjanus.labels.frames import MAX_OVERRUN_FRAMES, LabelFormat, format_by_name, stops_short
+from pyjanus.labels.frames import MAX_OVERRUN_FRAMES, LabelFormat, stops_short
 from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.lexicon.lexicon_files import read_lexicon
 from pyjanus.lexicon.spelling import SILENCE, UNKNOWN_WORD, FittedWord, Lexicon
 from pyjanus.objects.progress import progress
 from pyjanus.sources.data_directories import table_file
+from pyjanus.sources.keys import check_keys, safe_key
 from pyjanus.sources.reader import read_source
 from pyjanus.sources.utterances import Source, Utterance
 from pyjanus.workspace import layout
@@ -28,12 +27,10 @@ from pyjanus.workspace.staging import new_workspace
 from pyjanus.workspace.vocabulary import import_language_model, import_text, vocabulary_of
 
 KHZ_LIMITS = (4.0, 96.0)
-MAX_KEY_BYTES = 240
 USUAL_TEST_SHARE = 0.1
 NO_LEXICON = "-"
 UNKNOWN_SPEAKER = "unknown"
 SKIPPED, UNKNOWN_WORDS = "skipped.txt", "unknown-words.txt"
-_UNSAFE_IN_A_KEY = re.compile(r'[\s/\\{}"]|^[#;.]')
 
 
 @dataclass(frozen=True)
@@ -196,10 +193,12 @@ class _Import:
         self.unknown_in_model = dict.fromkeys(unknown, file)
 
     def check(self, *, needs_words: bool, has_lexicon: bool) -> None:
-        self._check_keys()
+        check_keys(self.usable(), self.problems)
         for part, utterances in self.parts.items():
             for utterance in utterances:
                 self.words[utterance.key] = self.lexicon.fit(utterance.tokens or ()) if has_lexicon else []
+                if utterance.tokens and not has_lexicon:
+                    self.problems.pass_over("transcripts that need a lexicon", utterance.key)
             # Where others have transcripts, a missing one is a mistake.
             if any(self.words[each.key] for each in utterances) or (needs_words and part == "train"):
                 for key in (each.key for each in utterances if not self.words[each.key]):
@@ -218,7 +217,7 @@ class _Import:
                 advance(1)
                 frame_n, rate = self.signals.frame_count(utterance), self.signals.source_rate(utterance)
                 if found := labels.frames(utterance, frame_n, shift, rate, required=utterance.key in required):
-                    layout.write_labels(self.folder, _safe(utterance.key), *found)
+                    layout.write_labels(self.folder, safe_key(utterance.key), *found)
                     self.label_counts[utterance.key] = len(found[0])
                     # With a margin, since a front end with a shorter window has a few more frames.
                     if stops_short(max(found[0]), frame_n + MAX_OVERRUN_FRAMES, shift):
@@ -240,9 +239,9 @@ class _Import:
         with progress("copying utterances", len(utterances)) as advance:
             for utterance in utterances:
                 advance(1)
-                self.signals.write(utterance, self.folder, _safe(utterance.key))
+                self.signals.write(utterance, self.folder, safe_key(utterance.key))
                 if utterance.key in self.problems and self.label_counts.pop(utterance.key, 0) > 0:
-                    layout.data_file(self.folder, "labels", _safe(utterance.key)).unlink()
+                    layout.data_file(self.folder, "labels", safe_key(utterance.key)).unlink()
 
     def hold_out(self, speakers: Sequence[str], share: float) -> None:
         utterances = self.usable("train")
@@ -289,7 +288,7 @@ class _Import:
     def _listing(self, utterance: Utterance, part: str) -> layout.Listing:
         """References keep their unknown words, which are then counted as errors and as out of the vocabulary."""
         words = [word.entry if part == "train" else word.word for word in self.words[utterance.key]]
-        key = _safe(utterance.key)
+        key = safe_key(utterance.key)
         original = utterance.key if key != utterance.key else ""
         return layout.Listing(key, _speaker(utterance), words, original, utterance.key in self.partly_labelled)
 
@@ -308,17 +307,6 @@ class _Import:
             count, total = sum(map(len, users.values())), sum(len(self.words[each.key]) for each in utterances)
             log.warning(f"the lexicon lacks {count} of the transcripts' {total} words: {some_names(words)}")
         return words
-
-    def _check_keys(self) -> None:
-        owners: dict[str, Utterance] = {}
-        for utterance in self.usable():
-            key = utterance.key
-            # Keys become file names, and some file systems ignore case.
-            owner = owners.setdefault(_safe(key).casefold(), utterance)
-            if owner is not utterance:
-                self.problems.add("keys that give one file name", f"{owner.key} and {key}", {owner.key, key})
-            elif len(key.encode(errors="replace")) > MAX_KEY_BYTES or not (key + _speaker(utterance)).isprintable():
-                self.problems.add("keys that are too long or are not text", ascii(key), [key])
 
     def _by_file(self) -> list[Utterance]:
         """A recording's utterances come together, so that it and its labels are read once."""
@@ -369,12 +357,6 @@ def _separate(source: Source, held_out: Mapping[str, Source]) -> dict[str, list[
 
 def _speaker(utterance: Utterance) -> str:
     return utterance.speaker or UNKNOWN_SPEAKER
-
-
-def _safe(key: str) -> str:
-    """A key that can be a file's name, a line of a work list and the name of Janus-format labels."""
-    key = _UNSAFE_IN_A_KEY.sub("_", key)
-    return key.replace(".", "_") if format_by_name(key) or is_compressed(key) else key
 
 
 def _held_out(utterances: list[Utterance], named: Sequence[str], share: float) -> set[str]:

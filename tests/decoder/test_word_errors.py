@@ -71,3 +71,9 @@ def test_the_rate_is_kaldis(kaldi):
     for key, pair in pairs.items():
         wer.add(key, *pair)
     assert wer.rate == pytest.approx(float(kaldi("compute-wer", "--text", "ark:ref", "ark:hyp").split()[1]), abs=0.01)
+
+
+def test_the_out_of_vocabulary_rate_counts_reference_words(lexicon):
+    lexicon.eval("vocab; [WordErrors errors] add u {ONE BOB TWO BOB ANN} {ONE ONE TWO}; errors add v {} {NEW}")
+    assert lexicon.eval("errors oovRate voc") == "60"
+    assert lexicon.eval("errors puts -vocab voc") == lexicon.eval("errors puts") + ", OOV 60.00% (3 words)"

@@ -8,37 +8,9 @@ import soundfile
 
 from pyjanus import DBase, JanusError, import_corpus
 from pyjanus.files.bundled import bundled
+from tests.corpora import evaluate_all, pitch, put, records, sound, table, words_of
 
 LEXICON = "yes Y EH1 S\nno N OW1\nno(2) N AH0\n[noise] NSN\nunused Z\n"
-
-
-def put(name, text):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_text(text, encoding="utf-8", newline="")
-
-
-def sound(name, seconds=0.5, rate=16000, channels=1):
-    """A tone of 440 Hz in the first channel, 880 Hz in the second."""
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    phases = np.outer(np.arange(round(seconds * rate)) / rate, 2 * np.pi * 440 * np.arange(1, channels + 1))
-    soundfile.write(name, (8000 * np.sin(phases)).astype(np.int16), rate)
-
-
-def pitch(key):
-    samples, rate = soundfile.read(f"ws/data/audio/{key}.wav")
-    return np.abs(np.fft.rfft(samples)).argmax() * rate / len(samples)
-
-
-def words_of(name):
-    return Path("ws", name).read_text(encoding="utf-8").split()
-
-
-def table(name):
-    return [line.split("\t") for line in Path("ws", name).read_text(encoding="utf-8").splitlines()]
-
-
-def records(field):
-    return {key: record[field] for key, record in DBase("ws/prepare/dbase.dat").items()}
 
 
 @pytest.fixture(autouse=True)
@@ -62,29 +34,6 @@ def segmented():
     put("data/train/segments", "a1 r1 0 0.5\na2 r1 1.0 2.1\nb1 r2 1.5 -1\n")
     put("data/train/text", "\ufeffa1\tyes\r\n\r\na2 no  \r\nb1 yes no")
     put("data/train/utt2spk", "a1 a\na2 a\nb1 b\n")
-
-
-def evaluate_all(janus):
-    """Load every description, and return each utterance's number of frames."""
-    os.makedirs("ws/step")
-    counts = janus.eval("""
-        cd ws/step
-        [FeatureSet fs] setDesc @../prepare/featdesc; fs setAccess @../prepare/feataccess
-        [Phones phones] read ../prepare/phones; Tags tags; PhonesSet sets
-        [Dictionary words phones tags] read ../prepare/dict
-        [CodebookSet cbs fs] read ../inienv/cbs-desc; [DistribSet dss cbs] read ../inienv/dss-desc
-        [Tree dst phones sets tags dss] read ../inienv/tree-desc
-        SenoneSet sns [DistribStream stream dss dst]; [TmSet tms] read ../prepare/trans
-        [TopoSet tps sns tms] read ../prepare/topoSet; [Tree ttree phones sets tags tps] read ../prepare/topoTree
-        HMM hmm words [AModelSet amo ttree ROOT]
-        [DBase db] open ../prepare/dbase.dat ../prepare/dbase.idx
-        lmap utt [db] {
-            makeArray info [db get $utt]; hmm make $info(text) -optWord $
-            fs eval [db get $utt]; fs:MSC configure -frameN
-        }""")
-    janus["fs"].frames("MSC")
-    os.chdir("../..")
-    return list(map(int, counts.split()))
 
 
 def test_a_folder_through_the_script(folder, run, janus):
