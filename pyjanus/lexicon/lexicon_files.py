@@ -27,6 +27,7 @@ from pyjanus.lexicon.spelling import (
     phone_name,
     spoken_name,
 )
+from pyjanus.objects.sets import collector_paused
 
 _TONE = re.compile(r"[^\W\d][3-9]\Z")
 _NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
@@ -49,6 +50,7 @@ class _Line:
     """The word's parts after the first, where blanks come before the line's first tab."""
 
 
+@collector_paused()
 def read_lexicon(file: FilePath, *, keep_stress: bool = False) -> Lexicon:
     """Phones lose the stress digits 0, 1 and 2, unless `keep_stress` is set or higher digits show them to be tones."""
     # Not a bare ; or #, with which CMUdict starts some words.

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, Self, TypeAlias
 
 from pyjanus.lexicon.dictionary import Dictionary, base_spelling
+from pyjanus.objects.sets import collector_paused
 
 PAD, SILENCE = "@", "SIL"
 SILENT_WORDS = ("(", ")", "$", SILENCE)
@@ -71,6 +72,7 @@ class Lexicon:
         self._words[UNKNOWN_WORD] = [(UNKNOWN_PHONE,)]
 
     @classmethod
+    @collector_paused()
     def of(cls, dictionary: Dictionary) -> Self:
         """A dictionary's words, without the tags of their phones."""
         return cls((name, tuple([phone.name for phone in entry.phones])) for name, entry in dictionary.items())
@@ -149,6 +151,7 @@ class Lexicon:
         return name
 
     @cached_property
+    @collector_paused()
     def _alike(self) -> dict[str, list[str]]:
         alike: dict[str, list[str]] = {}
         for word in (*self._words, *self._named):

@@ -3,6 +3,7 @@
 import shutil
 import wave
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,7 +83,7 @@ def write_labels(folder: Path, key: str, frames: Iterable[int], models: Iterable
 
 def write_dictionary(file: Path, entries: Iterable[tuple[str, Pronunciation]]) -> None:
     """The words for silence are added here."""
-    write_lexicon(file, [*((word, (SILENCE,)) for word in SILENT_WORDS), *entries])
+    write_lexicon(file, chain(((word, (SILENCE,)) for word in SILENT_WORDS), entries))
 
 
 def describe_task(
