@@ -15,23 +15,35 @@ from pyjanus.matrices.vector import FVector
 from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.store import FeatureStore
+from pyjanus.decoder.search import FlatFwd
 from pyjanus.alignment.hmm import HMM
 from pyjanus.tcl.interpreter import Interpreter
 from pyjanus.errors import JanusError
 from pyjanus.errors import JanusExit
 from pyjanus.objects.base import JanusObject
+from pyjanus.decoder.ibis import LCMSet
 from pyjanus.lda.lda import LDA
+from pyjanus.decoder.ibis import LTree
+from pyjanus.decoder.lattice_objects import Lattice
+from pyjanus.decoder.lattice_objects import LatticeSet
+from pyjanus.decoder.ibis import LingKS
 from pyjanus.decoder.language_model import Lm
 from pyjanus.training.mllt import MLLT
 from pyjanus.objects.marks import Option
+from pyjanus.decoder.ibis import PHMMSet
 from pyjanus.plda.backend import PldaBackend as PLDA
 from pyjanus.alignment.path import Path
 from pyjanus.lexicon.phones import Phones
 from pyjanus.lexicon.phones import PhonesSet
 from pyjanus.training.polyphones import PolyphoneSet
 from pyjanus.acoustic.questions import QuestionSet
+from pyjanus.decoder.ibis import RCMSet
 from pyjanus.acoustic.trainable import RewriteSet
+from pyjanus.decoder.ibis import SPass
+from pyjanus.decoder.ibis import STree
+from pyjanus.decoder.ibis import SVMap
 from pyjanus.matrices.vector import SVector
+from pyjanus.decoder.ibis import SVocab
 from pyjanus.training.samples import SampleSet
 from pyjanus.plda.scores import Scores
 from pyjanus.decoder.search import Search
@@ -73,23 +85,35 @@ __all__ = [
     "Feature",
     "FeatureSet",
     "FeatureStore",
+    "FlatFwd",
     "HMM",
     "Interpreter",
     "JanusError",
     "JanusExit",
     "JanusObject",
+    "LCMSet",
     "LDA",
+    "LTree",
+    "Lattice",
+    "LatticeSet",
+    "LingKS",
     "Lm",
     "MLLT",
     "Option",
+    "PHMMSet",
     "PLDA",
     "Path",
     "Phones",
     "PhonesSet",
     "PolyphoneSet",
     "QuestionSet",
+    "RCMSet",
     "RewriteSet",
+    "SPass",
+    "STree",
+    "SVMap",
     "SVector",
+    "SVocab",
     "SampleSet",
     "Scores",
     "Search",

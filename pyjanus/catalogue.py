@@ -41,6 +41,18 @@ TYPES = {
     "Lm": "decoder.language_model",
     "Search": "decoder.search",
     "TreeFwd": "decoder.search",
+    "FlatFwd": "decoder.search",
+    "Lattice": "decoder.lattice_objects",
+    "LatticeSet": "decoder.lattice_objects",
+    "PHMMSet": "decoder.ibis",
+    "LCMSet": "decoder.ibis",
+    "RCMSet": "decoder.ibis",
+    "SVocab": "decoder.ibis",
+    "LingKS": "decoder.ibis",
+    "SVMap": "decoder.ibis",
+    "STree": "decoder.ibis",
+    "LTree": "decoder.ibis",
+    "SPass": "decoder.ibis",
     "WordErrors": "decoder.word_errors",
 }
 """Tcl type: the module that has the class of that name (or "module:Class")."""
@@ -83,8 +95,8 @@ PYTHON_ONLY = {
 }
 
 NOT_BUILT = """
-    CodebookMap Cbcfg DCovMatrix Dscfg DurationSet FArray FCovMatrix FlatFwd IArray IMatrix Lattice LCMSet LingKS List
-    LTree MLAdapt MLNorm ModelArray PHMMSet PTree PTreeSet RCMSet SignalAdapt SPass STree SVMap SVocab XWModelSet
+    CodebookMap Cbcfg DCovMatrix Dscfg DurationSet FArray FCovMatrix GLat IArray IMatrix List
+    MLAdapt MLNorm ModelArray PTree PTreeSet SignalAdapt XWModelSet
     dbaseUttInfo foreachSegment fwdBwdUtterance ibisInit labelUtterance viterbiUtterance
 """
 """Janus's types and library procs that pyjanus lacks."""

@@ -86,10 +86,10 @@ def make_one(janus, name):
     if made_by := getattr(cls, "made_by", ""):
         owner = make_one(janus, made_by)
         return next(path for part in janus.eval(owner + ".").split() if type(janus[path := f"{owner}.{part}"]) is cls)
-    plain = {"string": "MSC", "int": 16, "file": "stored"}
+    plain = {"string": "NGramLM" if name == "LingKS" else "MSC", "int": 16, "file": "stored"}
     words = []
     for name_or_flag, _, kind, default, _ in BINDINGS[cls].constructor().parameters:
-        if default is REQUIRED:
+        if default is REQUIRED or name == "Vocab" and name_or_flag in ("-dictionary", "-acousticModel"):
             value = plain.get(kind.label) or make_one(janus, type_name(kind.object_type))
             words += [name_or_flag, value] if name_or_flag.startswith("-") else [value]
     return janus.call(name, f"my{name}", *words)

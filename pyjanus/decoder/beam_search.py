@@ -1,26 +1,22 @@
 """A beam search over a network with an n-gram model. It sees only a matrix of senone costs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.decoder import kernels
+from pyjanus.decoder.lexical_tree import Role
 from pyjanus.decoder.network import FINAL, Network
+from pyjanus.decoder.pruning import Pruning
+from pyjanus.decoder.traces import MERGE, TRACE, pruned
 from pyjanus.language.ngrams import Costs, Ints, NGrams
+from pyjanus.matrices.dtypes import Floats
 
 FIRST_TOKENS = 1 << 11
 FIRST_TRACES = 1 << 16
 MAX_CACHED = 1 << 21
-
-
-class Pruning(NamedTuple):
-    beams: tuple[float, float, float, float]
-    """For states, phones, last phones and word ends."""
-    last_phone_alone_beam: float
-    top_n: int
-    max_active: int
 
 
 class Result(NamedTuple):
@@ -31,50 +27,89 @@ class Result(NamedTuple):
     complete: bool
     """Whether the path reached the end of the sentence. If none did, this is the best of the others."""
     mean_active: float
+    traces: NDArray[Any]
+    """Those of the paths within the lattice's beam, which all end in the last."""
+    excess: Floats
+    """For each trace, how much more than the best path the best through it costs."""
 
 
 class BeamSearch:
+    """Threads can share one: each run borrows arrays of its own."""
+
     def __init__(self, network: Network, model: NGrams, words: Ints, shared: NDArray[np.bool_], history: int) -> None:
         """`words` has the model's word for each entry, or -1. `shared` marks entries that stand in for <unk>."""
         self.network, self.model, self.words, self.history = network, model, words, history
         self.ahead = _continuations(model, words, shared)
-        self.places = np.zeros(len(model.backoff), np.int32)
-        pairs = len(model.backoff) * len(network.spans)
-        self.cache = np.zeros(min(MAX_CACHED, 2 << pairs.bit_length()), kernels.CACHED)
-        self.progress = np.zeros(1, kernels.PROGRESS)
-        self.settings = np.zeros(1, kernels.SETTINGS)
-        self.traces = np.zeros((FIRST_TRACES, 2), np.int32)
-        self._reserve_tokens(FIRST_TOKENS)
+        spellings = ["", *(entry.word if entry.role == Role.WORD else "" for entry in network.entries)]
+        self.spellings = np.unique(np.array(spellings, object), return_inverse=True)[1][1:].astype(np.int32)
+        self.idle: list[_Runner] = []
 
     def run(
-        self, blocks: Iterable[Costs], entry_costs: NDArray[np.float64], weight: float, penalty: float, pruning: Pruning
+        self,
+        blocks: Iterable[Costs],
+        entry_costs: Floats,
+        weight: float,
+        penalty: float,
+        pruning: Pruning,
+        partial: Callable[[Result], None] | None = None,
     ) -> Result:
-        """Search blocks of frames by senones. `penalty` is the part of `entry_costs` that all real words share."""
-        state = self.progress[0]
-        self.progress[0] = (0, 0, 1, 0, 1, state["serial"], 0)
-        self.tokens[0] = (0, 0, self.history, self.network.start, 0)
-        self.settings[0] = (pruning.beams, pruning.last_phone_alone_beam, weight, penalty, *pruning[2:])
+        """Search blocks of frames by senones. `penalty` is the part of `entry_costs` that all real words share.
+
+        `partial` is given the best path so far after each block.
+        """
+        try:
+            runner = self.idle.pop()
+        except IndexError:
+            runner = _Runner(self)
+        runner.begin(self, entry_costs)
+        runner.set(pruning, weight, penalty)
         frame_n = senone_n = 0
         for block in blocks:
-            if state["frame"] == frame_n:
-                self._advance(block, entry_costs)
+            runner.advance(block, frame_n)
             frame_n, senone_n = frame_n + len(block), block.shape[1]
-        if frame_n and state["frame"] == frame_n:
-            # A frame that no state can take leaves only the paths that end here, and none of those is pruned.
-            self.settings[0] = ((np.inf,) * 4, np.inf, weight, penalty, 2**62, 2**62)
-            self._advance(np.full((1, senone_n), np.inf, np.float32), entry_costs)
-        return self._result(frame_n)
+            if partial:
+                partial(runner.result(frame_n, ended=False))
+        # A frame that no state can take leaves only the paths that end here, and none of those is pruned.
+        runner.set(Pruning((np.inf,) * 4, np.inf, 0, 0, pruning.lattice_beam, pruning.timing_beam), weight, penalty)
+        runner.advance(np.full((1, senone_n), np.inf, np.float32), frame_n)
+        result = runner.result(frame_n, ended=True)
+        self.idle.append(runner)
+        return result
 
-    def _advance(self, costs: Costs, entry_costs: NDArray[np.float64]) -> None:
-        network, model, first_frame = self.network, self.model, int(self.progress["frame"][0])
-        lexicon = kernels.Lexicon(
-            network.first_arc, network.kinds, network.arcs, network.spans, self.words, entry_costs
+
+class _Runner:
+    """The arrays that one run at a time works in. They grow as needed."""
+
+    def __init__(self, search: BeamSearch) -> None:
+        model = search.model
+        pairs = len(model.backoff) * len(search.network.spans)
+        cache = np.zeros(min(MAX_CACHED, 2 << pairs.bit_length()), kernels.CACHED)
+        self.grammar = kernels.Grammar(
+            model.first, model.word, model.cost, model.backoff, model.suffix, *search.ahead, cache
         )
-        grammar = kernels.Grammar(
-            model.first, model.word, model.cost, model.backoff, model.suffix, *self.ahead, self.cache
+        self.places = np.zeros(len(model.backoff), np.int32)
+        self.progress = np.zeros(1, kernels.PROGRESS)
+        self.settings = np.zeros(1, kernels.SETTINGS)
+        self.traces = np.zeros(FIRST_TRACES, TRACE)
+        self._reserve_tokens(FIRST_TOKENS)
+
+    def begin(self, search: BeamSearch, entry_costs: Floats) -> None:
+        network = search.network
+        self.lexicon = kernels.Lexicon(
+            network.first_arc, network.kinds, network.arcs, network.spans, search.words, entry_costs, search.spellings
         )
+        self.progress[0] = (0, 0, 1, 0, 1, self.progress["serial"][0], 0)
+        self.tokens[0] = (0, 0, search.history, network.start, 0)
+
+    def set(self, pruning: Pruning, weight: float, penalty: float) -> None:
+        beams = pruning.beams, pruning.last_phone_alone_beam, pruning.lattice_beam, pruning.timing_beam
+        self.settings[0] = (*beams, weight, penalty, pruning.top_n, pruning.max_active)
+
+    def advance(self, costs: Costs, first_frame: int) -> None:
+        if self.progress["frame"][0] < first_frame:  # every path has died
+            return
         costs = np.ascontiguousarray(costs, np.float32)
-        while status := kernels.advance(costs, first_frame, lexicon, grammar, self._work()):
+        while status := kernels.advance(costs, first_frame, self.lexicon, self.grammar, self._work()):
             if status == kernels.NEEDS_TRACES:
                 self._collect_traces()
             else:
@@ -82,6 +117,32 @@ class BeamSearch:
                 self._reserve_tokens(len(self.tokens))
                 self.tokens[: len(active)] = active
                 self.progress["side"] = 0
+
+    def result(self, frame_n: int, ended: bool) -> Result:
+        state = self.progress[0]
+        active = self._active(state["junctions"])
+        finished = active[active["node"] == FINAL] if ended and state["frame"] == frame_n else active[:0]
+        candidates = finished if len(finished) else active[: state["tokens"]]
+        best, *others = candidates[candidates["score"].argsort()[: len(finished) or 1]]
+        score, count = float(best["score"] - best["ahead"]), int(state["traces"])
+        closing = [(MERGE, other["trace"], other["score"] - best["score"]) for other in others] + [(~frame_n, 0, score)]
+        traces = np.empty(count + len(closing), TRACE)
+        traces.view(np.uint8)[: count * TRACE.itemsize] = self.traces[:count].view(np.uint8)  # quicker than by fields
+        for k, (mark, other, cost) in enumerate(closing):
+            traces[count + k] = (count + k - 1 if k else best["trace"], mark, other, 0, cost)
+        kept, excess, _ = pruned(traces, np.array([len(traces) - 1]), self.settings["lattice_beam"][0])
+        marks, previous, trace = [], kept["previous"], len(kept) - 1
+        while trace:
+            marks.append(trace)
+            trace = previous[trace]
+        marks = kept["mark"][marks[::-1]].tolist()
+        entries = [mark for mark in marks if mark >= 0]
+        # A word is recognised before it ends, so on an unfinished path the last ones may have no end.
+        ends = [~mark for mark in marks if MERGE < mark < 0] + [frame_n] * len(entries)
+        mean_active = float(state["work"] / max(frame_n, 1))
+        return Result(
+            score, entries, ends[: len(entries)], bool(len(finished)), mean_active, kept.copy(), excess.copy()
+        )
 
     def _work(self) -> kernels.Work:
         state = self.progress, np.zeros(1, kernels.FRONT), self.settings
@@ -99,34 +160,13 @@ class BeamSearch:
 
     def _collect_traces(self) -> None:
         """Keep only the traces of living tokens, so that memory does not grow with the length of the utterance."""
-        active, traces = self._active(), self.traces[: self.progress["traces"][0]]
-        live = np.zeros(len(traces), bool)
-        live[0] = live[active["trace"]] = True
-        kernels.mark_live(traces[:, 0], live)
-        numbers = np.cumsum(live) - 1
-        kept = traces[live]
-        kept[:, 0] = numbers[kept[:, 0]]
+        active, count = self._active(), self.progress["traces"][0]
+        kept, _, numbers = pruned(self.traces[:count], active["trace"], self.settings["lattice_beam"][0])
         active["trace"] = numbers[active["trace"]]
-        if len(traces) - len(kept) < len(self.traces) // 2:
-            self.traces = np.zeros((2 * len(self.traces), 2), np.int32)
-        self.traces[: len(kept)] = kept
+        if count - len(kept) < len(self.traces) // 2:
+            self.traces = np.zeros(2 * len(self.traces), TRACE)
+            self.traces[: len(kept)] = kept
         self.progress["traces"] = len(kept)
-
-    def _result(self, frame_n: int) -> Result:
-        state = self.progress[0]
-        active = self._active(state["junctions"])
-        finished = active[active["node"] == FINAL] if state["frame"] == frame_n else active[:0]
-        candidates = finished if len(finished) else active[: state["tokens"]]
-        best = candidates[candidates["score"].argmin()]
-        marks, trace = [], best["trace"]
-        while trace:
-            trace, mark = self.traces[trace].tolist()
-            marks.append(mark)
-        entries = [mark for mark in reversed(marks) if mark >= 0]
-        # A word is recognised before it ends, so on an unfinished path the last ones may have no end.
-        ends = [~mark for mark in reversed(marks) if mark < 0] + [frame_n] * len(entries)
-        score, mean_active = float(best["score"] - best["ahead"]), float(state["work"] / max(frame_n, 1))
-        return Result(score, entries, ends[: len(entries)], bool(len(finished)), mean_active)
 
 
 def _continuations(model: NGrams, words: Ints, shared: NDArray[np.bool_]) -> tuple[Ints, Ints, Costs]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pyjanus.compiled import njit
 from pyjanus.decoder.network import FINAL, LAST_PHONE, SAME, WORD_END
+from pyjanus.decoder.traces import MERGE
 
 TOKEN = np.dtype([("score", "f8"), ("ahead", "f4"), ("history", "i4"), ("node", "i4"), ("trace", "i4")])
 CACHED = np.dtype([("history", "i4"), ("span", "i4"), ("cost", "f4")])
@@ -22,21 +23,22 @@ FRONT = np.dtype(
 """The frame that is being searched: places in the tokens, and scores. It counts only once the frame is complete."""
 SETTINGS = np.dtype(
     [("beams", "f8", 4)]
-    + [(name, "f8") for name in ("last_phone_alone_beam", "weight", "penalty")]
+    + [(name, "f8") for name in ("last_phone_alone_beam", "lattice_beam", "timing_beam", "weight", "penalty")]
     + [("top_n", "i8"), ("max_active", "i8")]
 )
 
 CROWDED_SLACK = 1.05
 
 DONE, NEEDS_TOKENS, NEEDS_TRACES = range(3)
-_BEATEN, _FULL = -1, -2
 
 # The steps own no array. Counting references to those that they are lent would take as long as the search.
 step = njit(error_model="numpy", forceinline=True, _nrt=False)
 
 
 class Lexicon(NamedTuple):
-    """The network, with each entry's word in the language model, or -1, and its further cost."""
+    """The network, with each entry's word in the language model, or -1, its further cost, and a number for
+    its base spelling, which is 0 for what is not a word.
+    """
 
     first_arc: NDArray
     kinds: NDArray
@@ -44,6 +46,7 @@ class Lexicon(NamedTuple):
     spans: NDArray
     entry_words: NDArray
     entry_costs: NDArray
+    entry_spellings: NDArray
 
 
 class Grammar(NamedTuple):
@@ -72,10 +75,9 @@ class Work(NamedTuple):
     owners: NDArray
     places: NDArray
     traces: NDArray
-    """(the trace before, a mark): the mark is an entry, or ~frame where a word has ended before that frame."""
 
 
-@njit(error_model="numpy", _nrt=False)
+@njit(error_model="numpy", nogil=True, _nrt=False)
 def advance(costs: NDArray, first_frame: int, lexicon: Lexicon, grammar: Grammar, work: Work) -> int:
     """Move the tokens through the rows of `costs`, which are frames by senones."""
     state, front = work.progress[0], work.front[0]
@@ -122,7 +124,7 @@ def _set_limits(acoustic: NDArray, lexicon: Lexicon, work: Work) -> None:
             best, leader = score, i
         best_last = min(best_last, score if lexicon.kinds[tokens[i].node] == LAST_PHONE else np.inf)
     front.best, front.beam, front.limit = best, setting.beams[0], best + setting.beams[0]
-    if count > setting.max_active:
+    if count > setting.max_active > 0:
         front.limit = min(front.limit, _ranked(work.scores, count, setting.max_active))
         # The next frame will be about as crowded, so little that lies past this limit is worth making.
         front.beam = min(front.beam, CROWDED_SLACK * (front.limit - best) + 1)
@@ -140,7 +142,7 @@ def _limit_word_ends(lexicon: Lexicon, work: Work) -> None:
     """Let only the best `top_n` histories go on from a word's end. Each one's score is left in `scores`' upper half."""
     front, top_n, tokens = work.front[0], work.settings[0].top_n, work.tokens
     scores, owners, places, ends = work.scores, work.owners, work.places, 0
-    if front.queued - front.junctions <= top_n:
+    if front.queued - front.junctions <= top_n or not top_n:
         return
     for j in range(front.junctions, front.queued):
         if lexicon.kinds[tokens[j].node] == WORD_END:
@@ -170,19 +172,22 @@ def _survives(token: Any, lexicon: Lexicon, work: Work) -> bool:
 def _expand(i: int, acoustic: NDArray, lexicon: Lexicon, grammar: Grammar, work: Work) -> int:
     """Pass token i along each of its node's arcs."""
     front, setting, token = work.front[0], work.settings[0], work.tokens[i]
-    ends_word = lexicon.kinds[token.node] == WORD_END
-    trace = _add_trace(token.trace, ~work.progress[0].frame, work) if ends_word else token.trace
-    if trace < 0:
+    trace = token.trace
+    if front.traces + 1 + 2 * (lexicon.first_arc[token.node + 1] - lexicon.first_arc[token.node]) > len(work.traces):
         return NEEDS_TRACES
+    if lexicon.kinds[token.node] == WORD_END:
+        trace = _add_trace(trace, ~work.progress[0].frame, token.score - token.ahead, work)
     for a in range(lexicon.first_arc[token.node], lexicon.first_arc[token.node + 1]):
         arc = lexicon.arcs[a]
-        score, ahead, history = token.score + arc.cost, token.ahead, token.history
+        score, ahead, history, cost = token.score + arc.cost, token.ahead, token.history, 0.0
         emits = arc.senone >= 0
         emission = acoustic[arc.senone] if emits else np.float32(0)
         if emits and not score + emission < front.next_limit:
             continue
         if arc.entry >= 0:
             score += lexicon.entry_costs[arc.entry]
+            if score == np.inf:
+                continue
             word = lexicon.entry_words[arc.entry]
             if word >= 0:
                 cost, history = _predict(history, word, arc.target == FINAL, grammar)
@@ -200,14 +205,18 @@ def _expand(i: int, acoustic: NDArray, lexicon: Lexicon, grammar: Grammar, work:
                 continue
             front.next_limit = min(front.next_limit, score + front.beam)
         j = _place_for(history, arc.target, score, emits, i, work)
-        if j == _FULL:
+        if j < 0:
             return NEEDS_TOKENS
-        if j != _BEATEN:
-            new = work.tokens[j]
-            new.score, new.ahead, new.history, new.node = score, ahead, history, arc.target
-            new.trace = trace if arc.entry < 0 else _add_trace(trace, arc.entry, work)
-            if new.trace < 0:
-                return NEEDS_TRACES
+        rival = work.tokens[j]
+        worse = score - rival.score
+        if worse >= setting.lattice_beam:
+            continue
+        arrival = trace if arc.entry < 0 else _add_entry(trace, arc.entry, cost, lexicon, work)
+        if worse < 0:
+            rival.trace = _merged(arrival, rival.trace, -worse, work)
+            rival.score, rival.ahead, rival.history, rival.node = score, ahead, history, arc.target
+        else:
+            rival.trace = _merged(rival.trace, arrival, worse, work)
     return DONE
 
 
@@ -232,33 +241,54 @@ def _predict(history: int, word: int, is_last: bool, grammar: Grammar) -> tuple[
 
 @step
 def _place_for(history: int, node: int, score: float, emits: bool, current: int, work: Work) -> int:
-    """Where a token goes: over a worse one for the same node and history, or else behind the others."""
+    """The token for the same node and history, or else a new one with an infinite score; -1 when there is no room.
+
+    It is too late to change a junction that has been expanded, so a path that still matters there gets a new one.
+    """
     front, tokens, table, serial = work.front[0], work.tokens, work.table, work.progress[0].serial
     slot = _slot(history, node) & (len(table) - 1)
     j = table[slot] - serial
     while j >= 0 and (tokens[j].node != node or tokens[j].history != history):
         slot = (slot + 1) & (len(table) - 1)
         j = table[slot] - serial
-    if j >= 0 and tokens[j].score <= score:
-        return _BEATEN
-    if j < 0 or (not emits and j <= current):
+    if j < 0 or (not emits and j <= current and score < tokens[j].score + work.settings[0].lattice_beam):
         j = front.added if emits else front.queued
         if j == (front.next_first if emits else front.first) + len(work.owners):
-            return _FULL
+            return -1
         front.added, front.queued = front.added + emits, front.queued + (not emits)
-        table[slot] = serial + j
+        table[slot], tokens[j].score = serial + j, np.inf
     return j
 
 
 @step
-def _add_trace(before: int, mark: int, work: Work) -> int:
-    """The new trace, or -1 when there is no room."""
+def _add_trace(previous: int, mark: int, cost: float, work: Work) -> int:
     front = work.front[0]
-    if front.traces == len(work.traces):
-        return -1
-    work.traces[front.traces, 0], work.traces[front.traces, 1] = before, mark
+    trace = work.traces[front.traces]
+    trace.previous, trace.mark, trace.other, trace.cost = previous, mark, 0, cost
+    trace.words = work.traces[previous].words
     front.traces += 1
     return front.traces - 1
+
+
+@step
+def _add_entry(previous: int, entry: int, cost: float, lexicon: Lexicon, work: Work) -> int:
+    added = _add_trace(previous, entry, cost, work)
+    if lexicon.entry_spellings[entry]:
+        work.traces[added].words = (work.traces[added].words + lexicon.entry_spellings[entry]) * 0x2545F491 >> 13
+    return added
+
+
+@step
+def _merged(winner: int, loser: int, worse: float, work: Work) -> int:
+    """The trace of two paths that have met. Most losers only time the winner's words otherwise, and are forgotten."""
+    setting = work.settings[0]
+    if worse >= setting.lattice_beam or winner == loser:
+        return winner
+    if worse >= setting.timing_beam and work.traces[winner].words == work.traces[loser].words:
+        return winner
+    added = _add_trace(winner, MERGE, worse, work)
+    work.traces[added].other = loser
+    return added
 
 
 @step
@@ -335,11 +365,3 @@ def _ranked(values: NDArray, count: int, rank: int) -> float:
         if i > rank - 1:
             high = j
     return values[rank - 1]
-
-
-@njit()
-def mark_live(previous: NDArray, live: NDArray) -> None:
-    """Extend `live` to every trace that a live one comes from."""
-    for trace in range(len(live) - 1, 0, -1):
-        if live[trace]:
-            live[previous[trace]] = True

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from pyjanus.decoder.lattice import Weights, WordLattice
 from pyjanus.decoder.vocab import Vocab, check_overlap
 from pyjanus.decoder.word_errors import Words, word_list
 from pyjanus.errors import JanusError, log, quoted, some_names
@@ -18,13 +19,14 @@ from pyjanus.language.ngrams import END, START, Ints, NGrams
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 
-STARTS, ENDS, UNKNOWNS = (START, "<S>", "("), (END, "</S>", ")"), ("<unk>", "<UNK>")
+STARTS, ENDS = (START, "<S>", "("), (END, "</S>", ")")
 
 
 class Lm(JanusObject):
     """A back-off n-gram language model of any order. Until one is read or estimated, all words are equally likely."""
 
     parts = ["vocab"]
+    unknowns: tuple[str, ...] = ("<unk>", "<UNK>")
 
     weight = Option(30.0, "multiplies the negative log10 probabilities", low=0, high=1e6)
     penalty = Option(0.0, "is added for each word, but not for fillers or sentence marks", low=-1e6, high=1e6)
@@ -64,9 +66,7 @@ class Lm(JanusObject):
     @command("read", "load")
     def read(self, file: FilePath) -> None:
         """Replace the model with that of an ARPA file."""
-        model = read_arpa(file)
-        if _first_of(model, ENDS) < 0:
-            raise JanusError(f"{file}: {END} is not among the 1-grams, so no sentence could end")
+        model = read_model(file)
         self._missing_from(model, str(file))
         self._model, self._source = model, str(file)
 
@@ -100,7 +100,7 @@ class Lm(JanusObject):
     def score(self, words: Words) -> float:
         """Return the negative log10 probability of a sentence and its end, without the weight and the penalty."""
         sentence = [*self.vocab.clean(words), ")"]
-        total, history = 0.0, self.start_history()
+        total, history = 0.0, start_history(self.model)
         for word, (number, share) in zip(sentence, self.look_up(sentence), strict=True):
             if number < 0:
                 raise JanusError(f"the word {quoted(word)} is not in the language model")
@@ -116,7 +116,7 @@ class Lm(JanusObject):
         file: a text with a sentence on each line, in place of the list
         """
         seen, text = self._numbered(transcripts, file)
-        model, start, known = self.model, self.start_history(), self.look_up([START, ")", *seen[2:]])
+        model, start, known = self.model, start_history(self.model), self.look_up([START, ")", *seen[2:]])
         if unknown := [word for word, (number, _) in zip(seen[2:], known[2:], strict=True) if number < 0]:
             check_overlap(seen[2:], set(seen) - set(unknown), 0, str(file or "the transcripts"), "the language model")
             log.warning("left out %d words that the language model lacks: %s", len(unknown), some_names(unknown))
@@ -138,9 +138,14 @@ class Lm(JanusObject):
     def summary(self) -> str:
         return ", ".join(f"{count:,} {order}-grams" for order, count in enumerate(self.model.counts, 1))
 
-    def start_history(self) -> int:
-        start = _first_of(self.model, STARTS)
-        return self.model.follow(0, start)[1] if start >= 0 else 0
+    @property
+    def weights(self) -> Weights:
+        return Weights(self.weight, self.penalty)
+
+    def rescore(self, lattice: WordLattice) -> WordLattice:
+        """The lattice with this model's probabilities, under the lattice's own weight and penalty."""
+        numbers = self.look_up([label.word for label in lattice.labels])
+        return lattice.rescored(self.model, start_history(self.model), numbers)
 
     def predicted(self) -> dict[str, tuple[int, float]]:
         """For ")" and each word that can be recognised: the model's word, and a cost to add to that word's.
@@ -150,20 +155,20 @@ class Lm(JanusObject):
         model = self.model
         words = {word: (model.numbers[word], 0.0) for word in self.vocab.spoken if word in model.numbers}
         missing = self._missing_from(model, self._source)
-        if missing and (unknown := _first_of(model, UNKNOWNS)) >= 0:
+        if missing and (unknown := _first_of(model, self.unknowns)) >= 0:
             words |= dict.fromkeys(missing, (unknown, math.log10(len(missing))))
         return words | {")": (_first_of(model, ENDS), 0.0)}
 
     def look_up(self, words: Sequence[str]) -> list[tuple[int, float]]:
         """As `predicted`, for any words. One that the model cannot predict has the number -1."""
         model, predicted = self.model, self.predicted()
-        return [predicted.get(word) or (_first_of(model, (word, *UNKNOWNS)), 0.0) for word in words]
+        return [predicted.get(word) or (_first_of(model, (word, *self.unknowns)), 0.0) for word in words]
 
     def _missing_from(self, model: NGrams, source: str) -> list[str]:
         words = self.vocab.spoken
         missing = check_overlap(words, model.numbers, min(len(words), len(model.words) - 3), self.vocab.title, source)
         if missing and missing != self._reported:
-            fate = "share the probability of <unk>" if _first_of(model, UNKNOWNS) >= 0 else "cannot be recognised"
+            fate = "share the probability of <unk>" if _first_of(model, self.unknowns) >= 0 else "cannot be recognised"
             log.warning(
                 "%s lacks %d words of the vocabulary, which %s: %s", source, len(missing), fate, some_names(missing)
             )
@@ -184,6 +189,18 @@ class Lm(JanusObject):
         if len(seen) == 2:
             raise JanusError(f"{file}: the text has no words" if file else "the transcripts have no words")
         return list(seen), text[text >= 0]
+
+
+def read_model(file: FilePath) -> NGrams:
+    model = read_arpa(file)
+    if _first_of(model, ENDS) < 0:
+        raise JanusError(f"{file}: {END} is not among the 1-grams, so no sentence could end")
+    return model
+
+
+def start_history(model: NGrams) -> int:
+    start = _first_of(model, STARTS)
+    return model.follow(0, start)[1] if start >= 0 else 0
 
 
 def _first_of(model: NGrams, spellings: Sequence[str]) -> int:

@@ -1,32 +1,27 @@
-"""The Search object, and its pass through the lexical tree."""
+"""The Search object and its passes."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from pyjanus.acoustic.scoring import Scorer, Utterance
-from pyjanus.alignment.timed import Alignment, Segment
 from pyjanus.decoder.hypotheses import HypoList, Hypothesis
 from pyjanus.decoder.language_model import Lm
-from pyjanus.decoder.lexical_tree import Role
-from pyjanus.decoder.network import State, build_network
+from pyjanus.decoder.lattice import Weights, WordLattice
+from pyjanus.decoder.lattice_objects import Lattice
+from pyjanus.decoder.outputs import Output, Outputs, parse_outputs
+from pyjanus.decoder.pruning import Pruning
+from pyjanus.decoder.recogniser import Recogniser, Recognition, Settings
 from pyjanus.decoder.vocab import Vocab
-from pyjanus.errors import JanusError, UtteranceError, log
+from pyjanus.errors import JanusError
 from pyjanus.features.evaluation import AnyRecord
-from pyjanus.language.ngrams import Costs
-from pyjanus.lexicon.phones import Context
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
-from pyjanus.objects.progress import progress
-from pyjanus.objects.sets import edit_count
-
-BLOCK_FRAMES = 1000
 
 
-class TreeFwd(JanusObject):
-    """The settings and the result of a search's pass. A beam is a cost above that of the frame's best state."""
+class Pass(JanusObject):
+    """The settings and the result of a search's pass."""
 
     made_by = "Search"
     parts = ["hypo_list"]
@@ -38,6 +33,9 @@ class TreeFwd(JanusObject):
     word_beam_width = Option(160.0, "beam for ending a word", low=0)
     top_n = Option(50, "most word ends, with different histories, that go on from a frame; 0 for no limit", low=0)
     max_active = Option(10_000, "most states that go on from a frame; 0 for no limit", low=0)
+    hypo_format = Outputs(
+        "", "where hypotheses go: a list of {other stderr unfiltered}, {file NAME append filtered}..."
+    )
 
     def __init__(self) -> None:
         self.hypo_list = HypoList()
@@ -49,24 +47,62 @@ class TreeFwd(JanusObject):
         """mean number of states alive in a frame of the last utterance"""
         return self.mean_active
 
+    def pruning(self) -> Pruning:
+        beams = self.beam_width, self.phone_beam_width, self.last_phone_beam_width, self.word_beam_width
+        return Pruning(beams, self.last_phone_alone_beam_width, self.top_n, self.max_active)
+
     def summary(self) -> str:
         return f"beam {self.beam_width:g}"
+
+
+class TreeFwd(Pass):
+    """A search's pass over the whole vocabulary. A beam is a cost above that of the frame's best state."""
+
+
+class FlatFwd(Pass):
+    """A search's second pass, with wider beams, over the words of the first pass's lattice."""
+
+    beam_width = Option(300.0, "beam for every state", low=0)
+    word_beam_width = Option(230.0, "beam for ending a word", low=0)
 
 
 class Search(JanusObject):
     """A recogniser: a beam search over a lexical tree, with contexts across words and exact n-gram histories."""
 
-    parts = ["vocab", "lm", "tree_fwd"]
-    not_built = ["flatFwd", "lattice", ".flatFwd", ".lattice"]
+    parts = ["vocab", "lm", "tree_fwd", "flat_fwd", "lattice"]
 
+    phone_insertion_penalty = Option(0.0, "is added for each phone", low=-1e6, high=1e6)
+    word_penalty = Option(0.0, "is added for each word, besides the language model's -penalty", low=-1e6, high=1e6)
     silence_word_penalty = Option(0.0, "is added for each optional silence", low=-1e6, high=1e6)
     filler_word_penalty = Option(30.0, "is added for each other filler", low=-1e6, high=1e6)
+    use3g_fwd = Option(True, "0 to use only bigrams in treeFwd and flatFwd, and longer n-grams in lattice")
+    verbose = Option(
+        1, "0 prints no hypotheses; 1 follows -hypoFormat; 2 also prints them every 20 frames", low=0, high=2
+    )
+    print_width = Option(70, "length of the lines of a printed hypothesis", low=1)
+
+    _tree_pass: tuple[Utterance, Scorer, Recognition] | None = None
+    _last_pass: Recognition | None = None
 
     def __init__(self, vocab: Vocab, lm: Lm) -> None:
         if lm.vocab is not vocab:
             raise JanusError(f"the language model was made for another vocabulary than {vocab.title}")
         self.vocab, self.lm, self.tree_fwd = vocab, lm, TreeFwd()
-        self._compiled: _Compiled | None = None
+        _ = self.flat_fwd, self.lattice, self.recogniser  # made now, to get the settings that their types have now
+
+    @cached_property
+    def flat_fwd(self) -> FlatFwd:
+        return FlatFwd()
+
+    @cached_property
+    def lattice(self) -> Lattice:
+        return Lattice(self.lm)
+
+    @cached_property
+    def recogniser(self) -> Recogniser:
+        if self.vocab.acoustic_model is None:
+            raise JanusError(f"{self.vocab.title} is only a list of words; give it -dictionary and -acousticModel")
+        return Recogniser(self.vocab.acoustic_model, self.lm)
 
     @command("treeFwd")
     def decode(self, *, eval: AnyRecord | None = None) -> float:
@@ -74,24 +110,48 @@ class Search(JanusObject):
 
         eval: the utterance's record, from which the features are computed; without it, the current features
         """
-        self.tree_fwd.hypo_list.hypothesis = None
-        senones = self.vocab.acoustic_model.senone_set
+        self._tree_pass = self._last_pass = None
+        for part in self.tree_fwd, self.flat_fwd:
+            part.hypo_list.hold([])
+        self.lattice.hold(None)
+        senones = self.recogniser.models.senone_set
         utterance = senones.current(eval)
-        hypothesis = self.tree_fwd.hypo_list.hypothesis = self.recognise(utterance, senones.scorer(utterance))
-        if not hypothesis.complete:
-            log.warning(
-                "%s: no word ends in the last frame; giving the best unfinished path", utterance.name or "treeFwd"
-            )
-        return hypothesis.alignment.score
+        scorer = senones.scorer(utterance)
+        self._tree_pass = utterance, scorer, self._run(self.tree_fwd, utterance, scorer, self.settings(self.tree_fwd))
+        return self.tree_fwd.hypo_list.score
+
+    @command("flatFwd")
+    def decode_again(self) -> float:
+        """Search the last treeFwd's utterance again, for the words of its lattice only. See .flatFwd.hypoList."""
+        if self._tree_pass is None:
+            raise JanusError("the flat pass needs a treeFwd first")
+        utterance, scorer, found = self._tree_pass
+        words = {label.word for label in found.lattice.labels}
+        self._run(self.flat_fwd, utterance, scorer, self.settings(self.flat_fwd)._replace(words=words))
+        return self.flat_fwd.hypo_list.score
+
+    @command("lattice")
+    def make_lattice(self) -> float:
+        """Score the last pass's lattice with the whole language model as it is now. See .lattice.hypoList."""
+        if self._last_pass is None:
+            raise JanusError("a lattice needs a treeFwd first")
+        self.lattice.hold(self._rescored(self._last_pass).pruned(self.lattice.beam_width, self.lattice.top_n))
+        return self.lattice.rescore()
 
     def recognise(self, utterance: Utterance, scorer: Scorer) -> Hypothesis:
-        """The utterance gives the result its name and its times."""
-        if not scorer.frame_n:
-            raise UtteranceError(f"{utterance.name or 'the utterance'} has no frames")
-        if self._compiled is None or not self._compiled.is_current(self.lm):
-            self._compiled = None  # frees the old one first
-            self._compiled = _Compiled(self.vocab, self.lm)
-        return self._compiled.decode(self, utterance, scorer)
+        """The tree pass on explicit values. It changes nothing in the search, so threads can share one."""
+        settings = self.settings(self.tree_fwd)
+        pruning = settings.pruning._replace(lattice_beam=0.0, timing_beam=0.0)
+        return self.recogniser.run(utterance, scorer, settings._replace(pruning=pruning)).hypothesis
+
+    def recognise_lattice(self, utterance: Utterance, scorer: Scorer) -> WordLattice:
+        """As `recognise`, for the lattice. Its `best()` is the hypothesis, with confidences."""
+        return self._rescored(self.recogniser.run(utterance, scorer, self.settings(self.tree_fwd)))
+
+    def settings(self, flags: Pass) -> Settings:
+        penalties = self.lm.penalty + self.word_penalty, self.silence_word_penalty, self.filler_word_penalty
+        pruning = self.lattice.added_to(flags.pruning())
+        return Settings(Weights(self.lm.weight, *penalties), pruning, self.phone_insertion_penalty, not self.use3g_fwd)
 
     @command
     def puts(self) -> str:
@@ -102,67 +162,24 @@ class Search(JanusObject):
         return f"{len(self.vocab):,} words, {self.lm.summary()}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_compiled": None}
+        return vars(self) | {"_tree_pass": None, "_last_pass": None}
 
+    def _run(self, flags: Pass, utterance: Utterance, scorer: Scorer, settings: Settings) -> Recognition:
+        outputs = [output for output in parse_outputs(flags.hypo_format) if output.mode or self.verbose]
+        screens = [output for output in outputs if not output.mode] or [Output("stderr", "", False)]
 
-class _Compiled:
-    """All that is derived from the descriptions and the language model, and has to be made again when they change."""
+        def show(partial: Hypothesis) -> None:
+            for screen in screens:
+                screen.publish(partial, self.print_width)
 
-    def __init__(self, vocab: Vocab, lm: Lm) -> None:
-        from pyjanus.decoder.beam_search import BeamSearch
+        found = self._last_pass = self.recogniser.run(utterance, scorer, settings, show if self.verbose > 1 else None)
+        flags.hypo_list.hold([found.hypothesis])
+        flags.mean_active = found.result.mean_active
+        self.lattice.hold(found)
+        for output in outputs:
+            output.publish(flags.hypo_list.best, self.print_width)
+        return found
 
-        if not vocab.spoken:
-            raise JanusError(f"{vocab.title} has no words to recognise")
-        models, predicted = vocab.acoustic_model, lm.predicted()
-        columns: dict[int, int] = {}
-        known: dict[int, list[State]] = {}
-
-        def states(context: Context) -> list[State]:
-            model = models.model(context)
-            if model.index not in known:
-                senones = [columns.setdefault(senone, len(columns)) for senone in model.senones]
-                known[model.index] = list(zip(senones, model.transitions, strict=True))
-            return known[model.index]
-
-        usable = (entry for entry in vocab.entries() if entry.role != Role.WORD or entry.word in predicted)
-        network = build_network(usable, *models.context, states)
-        self.revisions = [vocab.revision, vocab.dictionary.revision, *models.revisions]
-        self.edits, self.entries, self.senones = edit_count(self.revisions), network.entries, np.array(list(columns))
-        self.roles = np.array([entry.role for entry in self.entries])
-        numbers = [predicted[entry.word] if entry.role >= Role.END else (-1, 0.0) for entry in self.entries]
-        words, self.shares = np.array(numbers).T
-        self.search = BeamSearch(network, lm.model, words.astype(np.int32), self.shares > 0, lm.start_history())
-
-    def is_current(self, lm: Lm) -> bool:
-        return self.edits == edit_count(self.revisions) and self.search.model is lm.model
-
-    def decode(self, search: Search, utterance: Utterance, scorer: Scorer) -> Hypothesis:
-        from pyjanus.decoder.beam_search import Pruning
-
-        lm, flags = search.lm, search.tree_fwd
-        penalties = np.zeros(len(Role))
-        penalties[[Role.SILENCE, Role.FILLER]] = search.silence_word_penalty, search.filler_word_penalty
-        penalties[Role.WORD] = lm.penalty
-        pruning = Pruning(
-            (flags.beam_width, flags.phone_beam_width, flags.last_phone_beam_width, flags.word_beam_width),
-            *(flags.last_phone_alone_beam_width, flags.top_n or 2**62, flags.max_active or 2**62),
-        )
-        costs = penalties[self.roles] + lm.weight * self.shares
-        result = self.search.run(self._blocks(scorer), costs, lm.weight, lm.penalty, pruning)
-        flags.mean_active = result.mean_active
-        alignment, variants = Alignment(utterance.name, [], [], result.score), []
-        for number, first, end in zip(result.entries, [0, *result.ends], result.ends, strict=False):
-            if end > first:
-                entry = self.entries[number]
-                start, stop = utterance.seconds(first), utterance.seconds(end)
-                alignment.words.append(Segment(entry.word, first, end - 1, start, stop, entry.role != Role.WORD))
-                variants.append(entry.variant)
-        return Hypothesis(alignment, variants, result.complete)
-
-    def _blocks(self, scorer: Scorer) -> Iterator[Costs]:
-        frame_n = scorer.frame_n
-        with progress("Decoding", frame_n) as advance:
-            for first in range(0, frame_n, BLOCK_FRAMES):
-                stop = min(first + BLOCK_FRAMES, frame_n)
-                yield scorer.costs(self.senones, first, stop)
-                advance(stop - first)
+    def _rescored(self, found: Recognition) -> WordLattice:
+        lattice = replace(found.lattice, weights=self.settings(self.tree_fwd).weights)
+        return lattice if found.model is self.lm.model else self.lm.rescore(lattice)

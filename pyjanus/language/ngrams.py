@@ -1,6 +1,7 @@
 """A back-off n-gram model of any order, as a trie in flat arrays."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,6 +76,10 @@ class NGrams:
                 return cost + float(self.cost[node]), node if node < len(self.backoff) else int(self.suffix[node])
             cost += float(self.backoff[history])
             history = self.suffix[history]
+
+    def shortened(self, order: int) -> "NGrams":
+        """The model without its n-grams that are longer than `order`."""
+        return self if self.order <= order else NGrams(self.words, list(islice(self.sections(), order)))
 
     def histories(self) -> Ints:
         """The history of every node but the first."""

@@ -7,17 +7,22 @@ import numpy as np
 import pytest
 
 from pyjanus import JanusError
+from pyjanus.acoustic.scoring import Utterance
 from pyjanus.decoder import beam_search, kernels, network
-from pyjanus.decoder.beam_search import BeamSearch, Pruning
+from pyjanus.decoder.beam_search import BeamSearch
+from pyjanus.decoder.hypotheses import Label
+from pyjanus.decoder.lattice import Weights
 from pyjanus.decoder.lexical_tree import Entry, Role
+from pyjanus.decoder.pruning import Pruning
+from pyjanus.decoder.recogniser import Recognition, Settings
 from pyjanus.language.arpa import read_arpa
 from pyjanus.lexicon.phones import EDGE
 from tests.decoder.reference import arpa_text, random_table, sentence_cost, table_cost, viterbi
 
-OPEN = Pruning((np.inf,) * 4, np.inf, 10**9, 10**9)
+OPEN = Pruning((np.inf,) * 4)
 SENONES = 12
 WEIGHT, PENALTY = 1.5, 0.25
-PENALTIES = {Role.START: 0, Role.SILENCE: 0.5, Role.FILLER: 1.25, Role.END: PENALTY, Role.WORD: PENALTY}
+PENALTIES = {Role.START: 0, Role.SILENCE: 0.5, Role.FILLER: 1.25, Role.END: 0, Role.WORD: PENALTY}
 
 
 class Task:
@@ -56,6 +61,14 @@ class Task:
         blocks = (costs[low : low + block] for low in range(0, len(costs), block))
         return self.search.run(blocks, penalties, WEIGHT, PENALTY, pruning)
 
+    def lattice(self, costs, beam, timing_beam=0):
+        result = self.decode(costs, pruning := OPEN._replace(lattice_beam=beam, timing_beam=timing_beam))
+        labels = [Label(*entry[:3]) for entry in self.network.entries]
+        settings = Settings(Weights(WEIGHT, PENALTY, PENALTIES[Role.SILENCE], PENALTIES[Role.FILLER]), pruning)
+        return Recognition(
+            result, labels, np.zeros(len(labels)), self.search.model, settings, Utterance("", ())
+        ).lattice
+
     def align(self, sentence, costs):
         phones = [EDGE] * self.left + [phone for entry in sentence for phone in entry.phones] + [EDGE] * self.right
         width = self.left + 1 + self.right
@@ -83,6 +96,41 @@ def test_open_beams_equal_exhaustive_search(seed, left, right):
     assert (pytest.approx(score, abs=1e-4), ends) == (result.score, result.ends)
 
 
+@pytest.mark.parametrize(("left", "right"), [(0, 0), (1, 1), (2, 2), (0, 3)])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_lattices_n_best_equal_exhaustive_search(seed, left, right):
+    task = Task(seed * 100 + left * 10 + right, left, right, order=1 + seed)
+    costs = task.costs(6)
+    scored = [(task.align(each, costs)[0], [e.word for e in each if e.role == Role.WORD]) for each in task.sentences(6)]
+    expected = {tuple(words): score for score, words in sorted(scored, reverse=True) if score < np.inf}
+    least = min(expected.values())
+
+    def n_best(lattice):
+        return {tuple(each.words): each.alignment.score for each in lattice.n_best(10**6)}
+
+    assert len(expected) > 3 and n_best(lattice := task.lattice(costs, np.inf, np.inf)) == pytest.approx(
+        expected, abs=1e-3
+    )
+    rescored = {words: score + 2 * sentence_cost(task.table, words) - len(words) for words, score in expected.items()}
+    assert n_best(lattice.weighted(WEIGHT + 2, PENALTY - 1)) == pytest.approx(rescored, abs=1e-3)
+    within = {words: score for words, score in n_best(task.lattice(costs, 9, 9)).items() if score < least + 8.99}
+    assert within == pytest.approx(
+        {words: score for words, score in expected.items() if score < least + 8.99}, abs=1e-3
+    )
+    usual = n_best(task.lattice(costs, np.inf))
+    assert len(usual) > 3 and min(usual.values()) == pytest.approx(least, abs=1e-3)
+    assert all(score > expected[words] - 1e-3 for words, score in usual.items())
+
+
+def test_a_lattice_is_the_same_when_traces_are_collected_on_the_way(monkeypatch):
+    costs = Task(1).costs(300)
+    monkeypatch.setattr(beam_search, "FIRST_TRACES", 1 << 20)
+    expected = Task(1).lattice(costs, 6)
+    monkeypatch.setattr(beam_search, "FIRST_TRACES", 2)
+    assert np.array_equal(Task(1).lattice(costs, 6).links, expected.links)
+    assert expected.best().alignment.score == pytest.approx(Task(1).decode(costs).score, abs=1e-2)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_a_long_utterance_is_traced_in_little_room(seed, monkeypatch):
     expected = Task(seed).decode(costs := Task(seed).costs(3000), block=3000)
@@ -90,8 +138,8 @@ def test_a_long_utterance_is_traced_in_little_room(seed, monkeypatch):
     monkeypatch.setattr(beam_search, "FIRST_TRACES", 2)
     monkeypatch.setattr(beam_search, "MAX_CACHED", 2)
     task = Task(seed)
-    assert task.decode(costs, block=77) == expected
-    assert len(task.search.traces) < 40 * len(expected.entries)
+    assert task.decode(costs, block=77)[:5] == expected[:5]
+    assert len(task.search.idle[0].traces) < 40 * len(expected.entries)
     short = task.decode(costs[:60])
     sentence = [task.network.entries[entry] for entry in short.entries]
     assert task.align(sentence, costs[:60])[0] == pytest.approx(short.score, abs=1e-4)
@@ -122,7 +170,8 @@ def test_look_ahead_never_exceeds_the_cost_of_a_word_ahead():
         for ngram in section.words
     ]
     gaps = []
-    for history, span, cost in task.search.cache[task.search.cache["span"] > 0].tolist():
+    cache = task.search.idle[0].grammar.cache
+    for history, span, cost in cache[cache["span"] > 0].tolist():
         ahead = task.network.entries[slice(*task.network.spans[span])]
         gaps.append(min(table_cost(task.table, (*histories[history], entry.word)) for entry in ahead) - cost)
     assert min(gaps) > -1e-6 and np.median(gaps) < 1e-6

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pyjanus import JanusError
-from pyjanus.decoder import search as search_module
+from pyjanus.decoder import recogniser
 
 MAKE = """
 TreeFwd configure -beamWidth 80
@@ -108,7 +108,7 @@ def test_a_word_outside_the_language_model_is_recognised_as_unk(task):
 def test_blocks_of_frames_and_pickling_change_nothing(task, monkeypatch):
     task.eval(MAKE)
     expected = decode(task).times(all=True)
-    monkeypatch.setattr(search_module, "BLOCK_FRAMES", 37)
+    monkeypatch.setattr(recogniser, "BLOCK_FRAMES", 37)
     copy = pickle.loads(pickle.dumps(task["s"]))
     copy.decode()
     assert copy.tree_fwd.hypo_list.times(all=True) == expected
@@ -118,9 +118,8 @@ def test_an_utterance_that_is_too_short_or_fails_leaves_no_old_words(task, caplo
     task.eval(MAKE)
     np.save("short", np.load("u0.npy")[:2])
     assert not decode(task, "short").complete and "short: no word ends in the last frame" in caplog.text
+    assert float(task.eval("s lattice")) == pytest.approx(task["s"].tree_fwd.hypo_list.score, abs=0.01)
     with pytest.raises(JanusError, match="absent.npy"):
         decode(task, "absent")
     with pytest.raises(JanusError, match="there is no hypothesis"):
         task.eval("s.treeFwd.hypoList words")
-    with pytest.raises(JanusError, match="flatFwd is not built"):
-        task.eval("s flatFwd")

@@ -40,7 +40,7 @@ def test_a_file_chooses_words_and_fillers(lexicon, caplog):
     [
         ("one\ntwo\nUM\n", 'only 1 of the 3 words of vocab are in dict .not "one".*2 differ only in letter case'),
         ("A\nB\nC\nD\nONE\n", "only 1 of the 5 words of vocab are in dict"),
-        ("TWO\nONE A\n", "vocab:2: expected a word and perhaps a filler flag"),
+        ("TWO\n{ONE A\n", "vocab:2: unmatched open brace"),
         ("(\n)\n", "vocab: it lists no words"),
         ("", "vocab: the file is empty"),
     ],
@@ -83,3 +83,35 @@ def test_what_is_written_reads_back(lexicon):
         assert Vocab("copy", dictionary=dictionary, acoustic_model=models) == vocab
 
     check()
+
+
+@pytest.mark.parametrize(
+    ("text", "searched"),
+    [
+        ("{ONE} {A}\nTWO {B\n;x\n", "ONE ONE(2) TWO"),
+        ("ONE\nTWO\nTWO(2)\n", "ONE TWO TWO(2)"),
+        ("ONE(2) anything\nTWO\n", "ONE(2) TWO"),
+        ("; a remark\n;SEMI 1\nONE 40\nTWO 1\n", ";SEMI ONE ONE(2) TWO"),
+    ],
+)
+def test_only_a_lines_first_word_counts_and_listing_a_variant_excludes_the_others(lexicon, caplog, text, searched):
+    Path("vocab").write_text(text)
+    lexicon.eval("dict add {;SEMI} A" + "; dict add TWO(2) A" * ("(2)" in text) + "; vocab vocab; voc write copy")
+    for file in "vocab", "copy":
+        found = variants(Vocab(file, dictionary=lexicon["dict"], acoustic_model=lexicon["amo"]))
+        assert [variant for variant, role in found.items() if role == "WORD"] == searched.split()
+    assert not caplog.text
+
+
+def test_a_dictionary_is_a_vocabulary_and_a_second_file_has_fillers(lexicon):
+    Path("fillers").write_text("UM\n$\n")
+    lexicon.eval("dict write words; vocab words fillers; Vocab all -dictionary dict -acousticModel amo")
+    assert variants(lexicon["voc"]) == variants(lexicon["all"]) | {"UM": "FILLER"}
+
+
+def test_a_plain_list_of_words_serves_a_language_model_but_no_search(janus):
+    Path("vocab").write_text("(\n)\n$\nRED\nRED(2)\nGREEN\n+UM+\n")
+    janus.eval("[Vocab voc vocab] add BLUE; [Lm lm voc] estimate {{RED(2) +UM+ GREEN}}")
+    assert janus["lm"].model.words == ["<s>", "</s>", "RED", "GREEN", "BLUE"]
+    with pytest.raises(JanusError, match="voc is only a list of words"):
+        janus.eval("Search s voc lm")

@@ -51,7 +51,7 @@ def test_unique_prefixes(tcl):
         ("b configure -rate 8 -mode", "b configure: -mode needs a value"),
         ("Box set", 'Box set: "set" is already a Tcl command; give the object another name'),
         ("Shlef x", 'invalid command name "Shlef" (did you mean Shelf?)'),
-        ("PHMMSet x", 'invalid command name "PHMMSet": Janus\'s PHMMSet is not built in pyjanus'),
+        ("GLat x", 'invalid command name "GLat": Janus\'s GLat is not built in pyjanus'),
     ],
 )
 def test_every_failure_is_a_message_that_catch_reads(tcl, failure, script, message):
