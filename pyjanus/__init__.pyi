@@ -32,6 +32,8 @@ from pyjanus.training.mllt import MLLT
 from pyjanus.objects.marks import Option
 from pyjanus.decoder.ibis import PHMMSet
 from pyjanus.plda.backend import PldaBackend as PLDA
+from pyjanus.acoustic.ptrees import PTree
+from pyjanus.acoustic.ptrees import PTreeSet
 from pyjanus.alignment.path import Path
 from pyjanus.lexicon.phones import Phones
 from pyjanus.lexicon.phones import PhonesSet
@@ -102,6 +104,8 @@ __all__ = [
     "Option",
     "PHMMSet",
     "PLDA",
+    "PTree",
+    "PTreeSet",
     "Path",
     "Phones",
     "PhonesSet",

@@ -23,6 +23,8 @@ TYPES = {
     "RewriteSet": "acoustic.trainable",
     "QuestionSet": "acoustic.questions",
     "Tree": "acoustic.tree",
+    "PTree": "acoustic.ptrees",
+    "PTreeSet": "acoustic.ptrees",
     "DistribStream": "acoustic.senones",
     "SenoneSet": "acoustic.senones",
     "TmSet": "acoustic.topology",
@@ -96,8 +98,8 @@ PYTHON_ONLY = {
 
 NOT_BUILT = """
     CodebookMap Cbcfg DCovMatrix Dscfg DurationSet FArray FCovMatrix GLat IArray IMatrix List
-    MLAdapt MLNorm ModelArray PTree PTreeSet SignalAdapt XWModelSet
-    dbaseUttInfo foreachSegment fwdBwdUtterance ibisInit labelUtterance viterbiUtterance
+    MLAdapt MLNorm ModelArray SignalAdapt XWModelSet
+    featureSetInit ibisInit
 """
 """Janus's types and library procs that pyjanus lacks."""
 

@@ -1,6 +1,6 @@
 """From a phone in its context to its states: the senones and transitions that the trees choose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -83,6 +83,22 @@ class AModelSet(JanusObject):
         if len(known) >= MAX_CACHED_CONTEXTS:
             known.clear()
         return [known.get(each) or known.setdefault(each, self._build(each, centre)) for each in contexts]
+
+    @property
+    def collectors(self) -> list[Tree]:
+        """The trees that are set to add polyphones."""
+        return list({id(each.tree): each.tree for each in self.senone_set.stream if each.tree.ptree_add}.values())
+
+    def collect(self, contexts: Iterable[Context]) -> None:
+        """Add contexts, as wide as `self.context`, to the collectors' PTrees."""
+        centre = self.context[0]
+        states = [
+            (root, context)
+            for context in contexts
+            for root in dict.fromkeys(self.topo_set[self.tree.model_for(self.root, context, centre)].roots)
+        ]
+        for tree in self.collectors:
+            tree.collect(states, centre)
 
     @command
     def get(self, phones: Sequence[str], left: int = 0, right: int = 0) -> int:

@@ -3,14 +3,27 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from pyjanus.errors import JanusError, did_you_mean, quoted
 from pyjanus.files.lists import Nested, join_list, split_list
-from pyjanus.lexicon.phones import EDGE, Phones, PhonesSet, TaggedPhone, Tags
+from pyjanus.lexicon.phones import EDGE, Context, Phones, PhonesSet, TaggedPhone, Tags, parse_tagged_phone
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command
 from pyjanus.objects.sets import DescribedSet, NamedSet
 
 MAX_OFFSET = 5
+NO, YES, DONT_KNOW = range(3)
+
+
+def parse_context(context: Sequence[str], left: int, right: int, phones: Phones, tags: Tags) -> Context:
+    if left > 0 or right < 0 or len(context) != right - left + 1:
+        raise JanusError(f"a context from {left} to {right} must include offset 0 and have a phone for each offset")
+    try:
+        return tuple(parse_tagged_phone(phone, phones, tags) for phone in context)
+    except JanusError as error:
+        raise JanusError(f"the context {error}") from None
 
 
 class Question(JanusObject):
@@ -69,6 +82,29 @@ class QuestionSet(DescribedSet[Question]):
         if name in self.phones_set:
             return spelling in self.phones_set[name]
         return spelling == name if name in self.phones else name in phone.tags
+
+    def answers(
+        self, questions: Sequence[Question], contexts: Iterable[tuple[Context, int]], pad: str | None
+    ) -> NDArray[np.int8]:
+        """NO, YES or DONT_KNOW, (contexts, questions), as a tree with this set answers. Contexts have their centres."""
+        numbers: dict[TaggedPhone | None, int] = {None: 0}
+        offsets = sorted({offset for question in questions for offset, _ in question.terms})
+        neighbours = [
+            [phones[centre + offset] if 0 <= centre + offset < len(phones) else None for offset in offsets]
+            for phones, centre in contexts
+        ]
+        table = np.array([[numbers.setdefault(phone, len(numbers)) for phone in row] for row in neighbours], np.intp)
+        truths: dict[str, NDArray[np.int8]] = {}
+        answers = np.full((len(questions), len(table)), YES, np.int8)
+        for question, column in zip(questions, answers, strict=True):
+            for (offset, name), term in zip(question.terms, question.fields, strict=True):
+                if name not in truths:
+                    self._parse_term(term)  # the question may be another set's, with other names
+                    said = [DONT_KNOW if phone is None else self.holds(name, phone, pad) for phone in numbers]
+                    truths[name] = np.array(said, np.int8)
+                said_here = truths[name][table[:, offsets.index(offset)]]
+                column[:] = np.where((column == NO) | (said_here == YES), column, said_here)
+        return np.ascontiguousarray(answers.T)
 
     def rows(self) -> Iterable[Sequence[Nested]]:
         return (question.fields for question in self.values())

@@ -5,17 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from pyjanus.acoustic.questions import Question, QuestionSet
+from pyjanus.acoustic.ptree_clustering import LeafStatistics
+from pyjanus.acoustic.ptrees import NONE, Polyphone, PTreeSet, name_of_item
+from pyjanus.acoustic.questions import DONT_KNOW, NO, YES, Question, QuestionSet, parse_context
 from pyjanus.errors import JanusError, check_index, did_you_mean, quoted
 from pyjanus.files import FilePath
-from pyjanus.files.lists import Nested
-from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags, parse_tagged_phone
+from pyjanus.files.lists import Nested, split_list
+from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags
 from pyjanus.objects.base import JanusObject
-from pyjanus.objects.marks import command, option
+from pyjanus.objects.marks import Option, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision, edit_count
-
-NONE = "-"
-NO, YES, DONT_KNOW = range(3)
 
 
 @dataclass(eq=False)
@@ -26,10 +25,7 @@ class Node:
     asks: Question | None
     successors: list[str]
     model: str
-
-    @property
-    def fields(self) -> list[Nested]:
-        return [self.name, self.asks.fields if self.asks else "", *self.successors, self.model]
+    ptree: str = NONE
 
 
 class TreeNode(JanusObject):
@@ -80,14 +76,33 @@ class TreeNode(JanusObject):
         self._link(DONT_KNOW, value)
 
     @property
-    @option
     def model(self) -> str:
-        """the model of a descent that ends here"""
         return self.node.model
 
     @model.setter
-    def model(self, value: str) -> None:
-        self.node.model = value if value == NONE else self.tree.model_set[value].name
+    def model(self, value: int | str) -> None:
+        self.node.model = name_of_item(self.tree.model_set, value)
+        self.tree.revision.count += 1
+
+    @property
+    @option
+    def model_(self) -> int | str:
+        """index of the model of a descent that ends here, or -1; it can be set by name too"""
+        return self.tree.model_set.index(self.node.model)
+
+    @model_.setter
+    def model_(self, value: int | str) -> None:
+        self.model = value
+
+    @property
+    @option
+    def ptree(self) -> int | str:
+        """index of the PTree that hangs here, or -1; it can be set by name too"""
+        return self.tree.ptree_set.index(self.node.ptree)
+
+    @ptree.setter
+    def ptree(self, value: int | str) -> None:
+        self.node.ptree = name_of_item(self.tree.ptree_set, value)
         self.tree.revision.count += 1
 
     @property
@@ -98,7 +113,7 @@ class TreeNode(JanusObject):
 
     def puts(self) -> list[Nested]:
         """Return the node's line of the description."""
-        return self.node.fields
+        return self.tree.line_of(self.node)
 
     def summary(self) -> str:
         return f"asks {self.question}" if self.node.asks else f"model {self.model}"
@@ -115,8 +130,10 @@ class Tree(DescribedSet[TreeNode]):
 
     noun = "node"
     fields = ("node", "question", "no", "yes", "don't know", "model")
-    parts = ["phones", "phones_set", "tags", "model_set", "question_set"]
-    not_built = [".ptreeSet"]
+    parts = ["phones", "phones_set", "tags", "model_set", "question_set", "ptree_set"]
+    _ptree_set: PTreeSet | None = None
+
+    ptree_add = Option(False, 'whether "hmm make" adds the polyphones that it meets to the PTrees')
 
     def __init__(self, phones: Phones, phones_set: PhonesSet, tags: Tags, model_set: DescribedSet[Any]) -> None:
         """model_set: a DistribSet or a TopoSet"""
@@ -137,9 +154,20 @@ class Tree(DescribedSet[TreeNode]):
         return cast(Node, super().__getitem__(key))
 
     @property
+    def ptree_set(self) -> PTreeSet:
+        if self._ptree_set is None:
+            self._ptree_set = PTreeSet(self.phones, self.tags, self.model_set)
+        return self._ptree_set
+
+    @property
+    def hung_ptrees(self) -> set[str]:
+        return {node.ptree for node in self._items.values()} - {NONE} if self.ptree_set else set()
+
+    @property
     def revisions(self) -> list[Revision]:
-        """Of all that decides where a descent ends."""
-        return [self.revision, self.phones.revision, self.phones_set.revision, self.tags.revision]
+        """Of all that decides which model a context gets."""
+        sets = self, self.phones, self.phones_set, self.tags, self.ptree_set
+        return [each.revision for each in sets]
 
     @property
     @option
@@ -154,9 +182,10 @@ class Tree(DescribedSet[TreeNode]):
 
     @property
     def context(self) -> tuple[int, int]:
-        """How many phones to the left and to the right the questions look at."""
+        """How many phones to the left and to the right the questions and the PTrees look at."""
         offsets = [0, *(offset for node in self._items.values() if node.asks for offset, _ in node.asks.terms)]
-        return -min(offsets), max(offsets)
+        width = max([self.ptree_set[name].max_context for name in self.hung_ptrees], default=0)
+        return max(-min(offsets), width), max(*offsets, width)
 
     @command
     def add(self, node: str, question: str, no: str, yes: str, undef: str, model: str) -> None:
@@ -199,29 +228,83 @@ class Tree(DescribedSet[TreeNode]):
         self._forget_if_edited()
         return [each.name for each in self._descend(node, self.parse_context(phones, left, right), -left)]
 
+    @command
+    def question(
+        self, node: str, *, question_set: QuestionSet | None = None, min_count: float = 0.0
+    ) -> tuple[str, float]:
+        """Return the question that divides a leaf's polyphones best, and its gain; {} 0 when none divides them.
+
+        The gain is the loss in entropy of the mixture weights, times the frames. A polyphone that is too short to
+        answer counts as a no.
+
+        question_set: the questions to try; by default the tree's own
+        min_count: the fewest frames for the no and for the yes side
+        """
+        leaf = self.node(node)
+        if leaf.ptree == NONE:
+            return "", 0.0
+        questions = list((self.question_set if question_set is None else question_set).values())
+        if not questions:
+            raise JanusError("there are no questions to try; add some to the QuestionSet")
+        return self._statistics_of(leaf).best_question(questions, min_count)
+
+    @command
+    def split(self, node: str, question: str, no: str, yes: str, undef: str, *, min_count: float = 0.0) -> list[str]:
+        """Make a leaf ask a question, and divide its polyphones between new leaves. Return those leaves.
+
+        Each has a PTree of its own name, and no model until it is given one.
+
+        undef: the leaf for polyphones that are too short to answer; with "-" or too few frames, they go to the no leaf
+        min_count: the fewest frames for a new leaf
+        """
+        leaf = self.node(node)
+        if leaf.ptree == NONE or leaf.asks or leaf.successors != [NONE] * 3:
+            raise JanusError(f"node {node} is not a leaf with a PTree")
+        old, names = self.ptree_set[leaf.ptree], [no, yes, undef]
+        with self.question_set.all_or_nothing(), self.ptree_set.all_or_nothing(), self.all_or_nothing():
+            if (asks := self.question_set.include(question)) is None:
+                raise JanusError(f"there is no question to split {node} by")
+            shares = self._statistics_of(leaf).divide(asks, min_count, undef != NONE)
+            for name, share in zip(names, shares, strict=False):
+                self._insert(name, Node(name, None, [NONE] * 3, NONE, name))
+                self.ptree_set.create(name).take(old, share)
+        leaf.asks, leaf.successors = asks, [no, yes, undef if len(shares) == 3 else no]
+        leaf.model = leaf.ptree = NONE
+        self._changed()
+        if not self.uses(self.ptree_set, old.name):
+            self.ptree_set.delete(old.name)
+        return names[: len(shares)]
+
     def parse_context(self, phones: Sequence[str], left: int, right: int) -> Context:
-        if left > 0 or right < 0 or len(phones) != right - left + 1:
-            raise JanusError(f"a context from {left} to {right} must include offset 0 and have a phone for each offset")
-        try:
-            return tuple(parse_tagged_phone(phone, self.phones, self.tags) for phone in phones)
-        except JanusError as error:
-            raise JanusError(f"the context {error}") from None
+        return parse_context(phones, left, right, self.phones, self.tags)
 
     def model_for(self, root: str, context: Context, centre: int) -> str:
         """The model for `context[centre]`."""
-        return self.leaf_for(root, context, centre).model
+        leaf = self.leaf_for(root, context, centre)
+        if leaf.ptree == NONE:
+            return leaf.model
+        ptree = self.ptree_set[leaf.ptree]
+        if (model := ptree.find(Polyphone(context, centre).padded(self.pad))) != NONE:
+            return model
+        if (model := ptree.stand_in() if leaf.model == NONE else leaf.model) == NONE:
+            raise self._no_model(root, context, centre, leaf)
+        return model
 
     def leaf_for(self, root: str, context: Context, centre: int) -> Node:
         self._forget_if_edited()
         last = self._past_centre_questions(root, context[centre])
         if last.asks:
             last = self._descend(last.name, context, centre)[-1]
-        if last.model == NONE:
-            around = f" in {' '.join(map(repr, context))}" if len(context) > 1 else ""
-            raise JanusError(
-                f"{self.title} has no model for phone {context[centre]}{around}: from {root} it ends at {last.name}"
-            )
+        if last.model == NONE and last.ptree == NONE:
+            raise self._no_model(root, context, centre, last)
         return last
+
+    def collect(self, states: Iterable[tuple[str, Context]], centre: int) -> None:
+        """Add the context of each state, given with its root, to the PTree of its leaf."""
+        # All descents come first: each addition makes the tree forget its shortcuts.
+        for leaf, context in [(self.leaf_for(root, context, centre), context) for root, context in states]:
+            if leaf.ptree != NONE:
+                self.ptree_set[leaf.ptree].collect(Polyphone(context, centre).padded(self.pad), leaf.model)
 
     def below(self, root: str) -> set[str]:
         """The names of a node and of all that it leads to."""
@@ -238,7 +321,14 @@ class Tree(DescribedSet[TreeNode]):
             super().read(file)
 
     def rows(self) -> Iterable[Sequence[Nested]]:
-        return (node.fields for node in self._items.values())
+        return map(self.line_of, self._items.values())
+
+    def line_of(self, node: Node) -> list[Nested]:
+        """Its last field names the model and the PTree, or is the pair {model PTree} where one name cannot say it."""
+        name = node.ptree if node.model == NONE else node.model
+        plain = node.ptree == (name if name in self.ptree_set else NONE)
+        question = node.asks.fields if node.asks else ""
+        return [node.name, question, *node.successors, name if plain else [node.model, node.ptree]]
 
     def uses(self, other: NamedSet[Any], name: str) -> bool:
         nodes = self._items.values()
@@ -246,6 +336,8 @@ class Tree(DescribedSet[TreeNode]):
             return any(node.model == name for node in nodes)
         if other is self.question_set:
             return any(node.asks and node.asks.name == name for node in nodes)
+        if other is self.ptree_set:
+            return any(node.ptree == name for node in nodes)
         if other is self:
             return any(name in node.successors for node in nodes)
         return other is self.phones and name == self.pad
@@ -255,9 +347,27 @@ class Tree(DescribedSet[TreeNode]):
         node, question, *successors, model = fields
         if node == NONE:
             raise JanusError(f'"{NONE}" cannot name a node')
-        if model != NONE:
-            self.model_set.position(model)
-        self._insert(node, Node(node, self.question_set.include(question), successors, model))
+        models = self._parse_models(model)
+        self._insert(node, Node(node, self.question_set.include(question), successors, *models))
+
+    def _parse_models(self, field: str) -> tuple[str, str]:
+        """The model and the PTree that the last field of a line names."""
+        if field == NONE or field in self.model_set or field in self.ptree_set:
+            return field if field in self.model_set else NONE, field if field in self.ptree_set else NONE
+        if " " not in field or len(pair := split_list(field)) != 2:
+            raise self.model_set.unknown(field)
+        model, ptree = pair
+        # Read without its ptreeSet, as a clustered system is, a leaf answers with its own model.
+        return name_of_item(self.model_set, model), name_of_item(self.ptree_set, ptree) if self.ptree_set else NONE
+
+    def _statistics_of(self, leaf: Node) -> LeafStatistics:
+        return LeafStatistics(self.ptree_set, leaf.ptree, self.question_set, self.pad)
+
+    def _no_model(self, root: str, context: Context, centre: int, last: Node) -> JanusError:
+        around = f" in {' '.join(map(repr, context))}" if len(context) > 1 else ""
+        return JanusError(
+            f"{self.title} has no model for phone {context[centre]}{around}: from {root} it ends at {last.name}"
+        )
 
     def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
         for name, line in lines.items():

@@ -216,6 +216,13 @@ def build_graph(
     dictionary: Dictionary, amodel_set: AModelSet, words: Sequence[str], optional: Sequence[str], variants: bool = True
 ) -> StateGraph:
     """The states of a transcript. Any one of the `optional` words may come before, between and after the others."""
+    with collector_paused():
+        return StateGraph(build_phone_graph(dictionary, words, optional, variants), amodel_set)
+
+
+def build_phone_graph(
+    dictionary: Dictionary, words: Sequence[str], optional: Sequence[str], variants: bool
+) -> PhoneGraph:
     entries = dictionary.variants if variants else lambda word: [dictionary[word]]
     between = [entry for word in dict.fromkeys(optional) for entry in entries(word)]
     places = [between]
@@ -225,5 +232,4 @@ def build_graph(
         for word in words:
             places += entries(word), between
     nodes = [WordNode(slot, entry.name, entry.phones) for slot, place in enumerate(places) for entry in place]
-    with collector_paused():
-        return StateGraph(PhoneGraph(words, nodes), amodel_set)
+    return PhoneGraph(words, nodes)

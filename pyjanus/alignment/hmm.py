@@ -1,10 +1,11 @@
 """The HMM object: one transcript, ready to be aligned."""
 
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any
 
 from pyjanus.acoustic.phone_models import AModelSet
-from pyjanus.alignment.graph import OUTSIDE, StateGraph, build_graph
+from pyjanus.alignment.graph import OUTSIDE, StateGraph, build_graph, build_phone_graph
 from pyjanus.errors import JanusError, explain
 from pyjanus.files.lists import split_list
 from pyjanus.lexicon.dictionary import Dictionary
@@ -52,13 +53,19 @@ class HMM(JanusObject):
     def make(self, words: Sequence[str], *, opt_word: Sequence[str] = (), variants: bool = True) -> None:
         """Build the graphs for a transcript. After an error the HMM is empty, so that nothing is aligned to an old one.
 
+        A tree with -ptreeAdd 1 collects every polyphone that the transcript can be spoken with.
+
         opt_word: a word, such as SIL, that may come before, between and after the others; or several to choose from
         variants: whether a word may be spoken as any of its variants
         """
         self._request = self._graph = None
         try:
             request = _as_words(words), _as_words(opt_word), variants
-            self._build(*request)
+            if self.amodel_set.collectors:  # the states can wait: a pass that collects polyphones never uses them
+                contexts = build_phone_graph(self.dict, *request).contexts(*self.amodel_set.context)
+                self.amodel_set.collect(chain.from_iterable(contexts))
+            else:
+                self._build(*request)
         except BaseException as error:
             self._failure = f"its last make failed: {explain(error)}"
             raise

@@ -177,8 +177,8 @@ class Path(PathItems):
         save_labels(file, labels, graph)
 
     @command
-    def bload(self, file: FilePath, *, hmm: HMM) -> None:
-        """Load binary labels.
+    def bload(self, file: FilePath, *, hmm: HMM) -> float:
+        """Load binary labels, and return the score that they were saved with.
 
         hmm: made from the same transcript and pronunciations; its trees may be other ones
         """
@@ -189,6 +189,7 @@ class Path(PathItems):
         aligned = Aligned(facts["score"], 0.0, frames, states, {} if gammas is None else {"gamma": gammas})
         self._take(graph, aligned, facts["first"], facts["count"], facts["whole"])
         self.utterance, self._timing = facts["utterance"], tuple(facts["timing"])
+        return self._score
 
     @command
     def map(self, hmm: HMM, *, senone_set: SenoneSet | None = None, stream: int = 0, codebook_x: bool = False) -> None:

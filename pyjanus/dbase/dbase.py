@@ -25,7 +25,7 @@ MAX_KEYS_TO_SUGGEST = 50_000
 class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
     """Records of {name value} entries, by key, in a text file. Every change is in the file at once."""
 
-    not_built = ["-hashSizeX", "-useN", ".dbaseIdx"]
+    not_built = ["-hashSizeX", ".dbaseIdx"]
     _cursor: Iterator[str] | None
 
     def __init__(self, file: FilePath | None = None, index: FilePath | None = None, *, mode: Mode = "r") -> None:

@@ -29,7 +29,7 @@ class JanusObject:
     """An item's key in its set; otherwise the first name that the object had in Tcl, if any."""
     parts: ClassVar[list[str]] = []
     """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
-    not_built: ClassVar[list[str]] = []
+    not_built: ClassVar[list[str]] = ["-useN"]
     """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
     caches: ClassVar[list[str]] = []
     """Attributes that are only caches or counters. They are not pickled: a copy starts from the class's own values."""

@@ -54,7 +54,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
 
     noun: ClassVar[str] = "item"
     parts = ["item"]
-    not_built = ["-useN", "-blkSize"]
+    not_built = ["-blkSize"]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         # Here rather than in __init__, so that unpickled sets are known too.

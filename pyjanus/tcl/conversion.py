@@ -11,6 +11,7 @@ from pyjanus.errors import JanusError, did_you_mean, quoted
 from pyjanus.files.lists import split_list
 from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.objects.marks import Body, FromText
+from pyjanus.tcl.callback import Callback
 from pyjanus.tcl.script import Script
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ def converter_for(annotation: Any) -> Converter:
         return _list(element, list if (origin or annotation) is list else tuple)
     if (origin or annotation) is os.PathLike:
         return FILE
+    if origin is Callable:
+        return Converter(lambda word, registry: Callback(word, registry) if word else None, "command", pure=False)
     if annotation in _SCALARS:
         return _SCALARS[annotation]
     if isinstance(origin or annotation, type):

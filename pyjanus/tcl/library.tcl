@@ -18,3 +18,61 @@ proc readPath {utt db fs file path sns feature} {
     $fs eval [$db get $utt]
     $path readLabels $file $sns.stream(0).distribSet -feature $feature
 }
+
+# Return an utterance's record. db is a DBase of utterances, or the stem of two: DB-spk of speakers and DB-utt of
+# utterances. Then the speaker's entries come first, so that the utterance's own win.
+proc dbaseUttInfo {db spk utt} {
+    if {[namespace which $db-utt] eq ""} { return [$db get $utt] }
+    list {*}[$db-spk get $spk] {*}[$db-utt get $utt]
+}
+
+# Run a body for each utterance of a speaker. With the databases DB-spk and DB-utt they are the speaker's SEGS; with
+# one DBase, those whose SPK or SPEAKER, in either case, is this one.
+proc foreachSegment {variable db spk body} {
+    if {[namespace which $db-utt] ne ""} {
+        set utts [::pyjanus::entry [$db-spk get $spk] SEGS segs]
+    } else {
+        set utts [lmap utt [$db puts] {
+            if {[::pyjanus::entry [$db get $utt] SPK spk SPEAKER speaker] ne $spk} continue
+            set utt
+        }]
+        if {![llength $utts]} { error "there is no utterance of speaker \"$spk\" in $db" }
+    }
+    tailcall foreach $variable $utts $body
+}
+
+# Make the HMM for a record's text, compute its features and align them. Return the score.
+# The flags are those of "hmm make" and "path viterbi".
+proc viterbiUtterance {hmm path uttInfo args} {
+    $path viterbi $hmm -eval $uttInfo {*}[::pyjanus::makeHMM $hmm $uttInfo $args]
+}
+
+# As viterbiUtterance, by forward-backward.
+proc fwdBwdUtterance {hmm path uttInfo args} {
+    $path fwdBwd $hmm -eval $uttInfo {*}[::pyjanus::makeHMM $hmm $uttInfo $args]
+}
+
+# As viterbiUtterance, but the path is loaded from a file of binary labels.
+proc labelUtterance {hmm path uttInfo file args} {
+    $path reset
+    set others [::pyjanus::makeHMM $hmm $uttInfo $args]
+    $hmm.amodelSet.senoneSet.featureSet eval $uttInfo
+    $path bload $file -hmm $hmm {*}$others
+}
+
+proc ::pyjanus::entry {entries args} {
+    array set record [::pyjanus::record $entries]
+    foreach key $args {
+        if {[info exists record($key)]} { return $record($key) }
+    }
+    error "the record has no [join $args { or }]: [string range $entries 0 99]"
+}
+
+proc ::pyjanus::makeHMM {hmm uttInfo flags} {
+    set own [set others {}]
+    foreach {flag value} $flags {
+        lappend [expr {$flag in {-optWord -variants} ? "own" : "others"}] $flag $value
+    }
+    $hmm make [::pyjanus::entry $uttInfo text TEXT] {*}$own
+    return $others
+}

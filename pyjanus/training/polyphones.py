@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pyjanus.acoustic.clustering import Split, log_likelihood, mean_and_variance, merge_bottom_up, split_top_down
 from pyjanus.acoustic.distributions import DistribSet
-from pyjanus.acoustic.questions import MAX_OFFSET, Question, QuestionSet
+from pyjanus.acoustic.questions import MAX_OFFSET, YES, Question, QuestionSet
 from pyjanus.acoustic.tree import NONE, Node, Tree
 from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError
@@ -19,7 +19,6 @@ from pyjanus.lexicon.phones import EDGE, Context, PhonesSet, TaggedPhone
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import Option, command, option
-from pyjanus.training.clustering import Split, mean_and_variance, merge_bottom_up, split_top_down
 
 POLYPHONES_FORMAT = StoredFormat("polyphone statistics")
 THIRDS = "bme"
@@ -173,8 +172,13 @@ class PolyphoneSet(JanusObject, Accumulator):
         """
         if not isinstance(tree.model_set, DistribSet):
             raise JanusError(f"{tree.title} does not choose distributions")
+        if tree.hung_ptrees:
+            raise JanusError(f'{tree.title} has PTrees; cluster those with its methods "question" and "split"')
         if not questions or max(tree.context) > self.width:
             raise JanusError("there are no questions, or the tree already looks further than these statistics")
+        for question in questions.values():
+            if any(abs(offset) > self.width for offset, _ in question.terms):
+                raise JanusError(f"question {question.name} looks further than -width {self.width}")
         for phone in exclude:
             tree.phones.position(phone)
         moments, floor = self._complete()
@@ -189,9 +193,9 @@ class PolyphoneSet(JanusObject, Accumulator):
         asked = list(questions.values())
         splits, clusters = split_top_down(
             moments,
-            self._answers(asked, tree),
+            tree.question_set.answers(asked, ((key[2], self.width) for key in self._rows), tree.pad) == YES,
             [np.array(rows[leaf.name]) for leaf in leaves],
-            floor=floor,
+            lambda rows: log_likelihood(rows, floor),
             split_n=leaf_n - sum(node.model != NONE for node in tree.values()),
             min_count=min_count,
             min_gain=min_gain,
@@ -221,20 +225,6 @@ class PolyphoneSet(JanusObject, Accumulator):
         moments = self._moments[: len(self._rows)]
         overall = mean_and_variance(moments.sum(axis=0), 0.0)[1]
         return moments, np.where(overall > 0, self.variance_floor * overall, 1.0)
-
-    def _answers(self, questions: list[Question], tree: Tree) -> NDArray[np.bool_]:
-        """(states in context, questions), as the tree would answer them."""
-        numbers: dict[TaggedPhone, int] = {}
-        contexts = np.array([[numbers.setdefault(phone, len(numbers)) for phone in key[2]] for key in self._rows])
-        answers = np.ones((len(questions), len(contexts)), bool)
-        for question, column in zip(questions, answers, strict=True):
-            QuestionSet(tree.phones, tree.phones_set, tree.tags).add(question.name)  # the tree must know its names
-            for offset, name in question.terms:
-                if abs(offset) > self.width:
-                    raise JanusError(f"question {question.name} looks further than -width {self.width}")
-                holds = np.array([tree.question_set.holds(name, phone, tree.pad) for phone in numbers])
-                column &= holds[contexts[:, self.width + offset]]
-        return np.ascontiguousarray(answers.T)
 
 
 def _graft(

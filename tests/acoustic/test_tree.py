@@ -126,7 +126,6 @@ def test_every_description_reads_back_equal(suffix):
         ("cbs add x X 99999999 3", "refN must be"),
         ("AModelSet a tree ROOT-b", "chooses distributions"),
         ("sets add LOW a b; tree.questionSet add -1=LOW", "no member of set LOW"),
-        ("tree.ptreeSet read x", "not built"),
     ],
 )
 def test_refusals(tcl, command, message):

@@ -66,7 +66,7 @@ def test_labels_load_back_and_survive_a_new_tree(task, method, question):
         split_leaf(task, "A-e" if question == "+1=SIL" else "C-b", question)
         task.dict.tag_boundaries()
     task.path.reset()
-    task.path.bload("labels", hmm=task.hmm)
+    assert task.path.bload("labels", hmm=task.hmm) == saved[2]
     assert (task.path.words(), task.path.score) == saved[1:]
     models = [segment.name for segment in task.path.segments("model")]
     if question:

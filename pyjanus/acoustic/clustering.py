@@ -1,12 +1,20 @@
-"""Clustering by the likelihood of diagonal Gaussians. A row of `moments` is [count, sums, sums of squares]."""
+"""Clustering by likelihood. A row of statistics starts with its count, and a cluster's are the sum of its rows.
+
+For Gaussians a row of `moments` is [count, sums, sums of squares]. For mixture weights it is [count, the count of
+each Gaussian].
+"""
 
 import heapq
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.matrices.dtypes import Floats
+
+Criterion = Callable[[Floats], Floats]
+"""The log likelihood of each row's frames under a model of their own."""
 
 
 def mean_and_variance(moments: Floats, floor: Floats | float) -> tuple[Floats, Floats]:
@@ -19,6 +27,12 @@ def mean_and_variance(moments: Floats, floor: Floats | float) -> tuple[Floats, F
 def log_likelihood(moments: Floats, floor: Floats) -> Floats:
     """Of each row's frames under their own Gaussian, less a constant for each frame."""
     return -0.5 * moments[..., 0] * np.log(mean_and_variance(moments, floor)[1]).sum(axis=-1)
+
+
+def weights_likelihood(counts: Floats) -> Floats:
+    """Minus each row's count times the entropy of its mixture weights."""
+    each = np.maximum(counts[..., 1:], 1e-30)
+    return (each * np.log(each / each.sum(axis=-1, keepdims=True))).sum(axis=-1)
 
 
 def merge_bottom_up(moments: Floats, floor: Floats) -> list[list[int]]:
@@ -53,12 +67,32 @@ class Split(NamedTuple):
     gain: float
 
 
+def best_question(
+    statistics: Floats, answers: NDArray[np.bool_], criterion: Criterion, min_count: float
+) -> tuple[int, float] | None:
+    """The column of `answers`, (rows, questions), that divides the rows with the greatest gain, and that gain."""
+    total = statistics.sum(axis=0)
+    yes = answers.T.astype(np.float64) @ statistics
+    allowed = np.flatnonzero(is_enough(np.minimum(yes[:, 0], total[0] - yes[:, 0]), min_count))
+    if not len(allowed):
+        return None
+    gains = criterion(yes[allowed]) + criterion(total - yes[allowed]) - criterion(total)
+    # Questions that divide the seen contexts alike differ only by rounding; take the first.
+    best = int(np.argmax(gains >= gains.max() - 1e-6))
+    return int(allowed[best]), float(gains[best])
+
+
+def is_enough(counts: NDArray[Any], min_count: float) -> NDArray[np.bool_]:
+    """Whether they make a leaf. Rounding, which depends on the order of a sum, does not decide it."""
+    return counts >= max(min_count - 1e-6, 1e-6)
+
+
 def split_top_down(
-    moments: Floats,
+    statistics: Floats,
     answers: NDArray[np.bool_],
     clusters: list[NDArray[np.intp]],
+    criterion: Criterion,
     *,
-    floor: Floats,
     split_n: int,
     min_count: float,
     min_gain: float,
@@ -71,17 +105,10 @@ def split_top_down(
     queue: list[tuple[float, int, int]] = []
 
     def consider(cluster: int) -> None:
-        own = moments[clusters[cluster]]
-        total = own.sum(axis=0)
-        yes = answers[clusters[cluster]].T.astype(np.float64) @ own
-        allowed = np.flatnonzero(np.minimum(yes[:, 0], total[0] - yes[:, 0]) >= max(min_count, 1e-6))
-        if len(allowed):
-            gains = log_likelihood(yes[allowed], floor) + log_likelihood(total - yes[allowed], floor)
-            gains -= log_likelihood(total, floor)
-            # Questions that divide the seen contexts alike differ only by rounding; take the first.
-            best = int(np.argmax(gains >= gains.max() - 1e-6))
-            if gains[best] > min_gain:
-                heapq.heappush(queue, (-float(gains[best]), cluster, int(allowed[best])))
+        rows = clusters[cluster]
+        best = best_question(statistics[rows], answers[rows], criterion, min_count)
+        if best and best[1] > min_gain:
+            heapq.heappush(queue, (-best[1], cluster, best[0]))
 
     for cluster in range(len(clusters)):
         consider(cluster)
