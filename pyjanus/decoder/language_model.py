@@ -66,9 +66,12 @@ class Lm(JanusObject):
     @command("read", "load")
     def read(self, file: FilePath) -> None:
         """Replace the model with that of an ARPA file."""
-        model = read_model(file)
-        self._missing_from(model, str(file))
-        self._model, self._source = model, str(file)
+        self.use(read_model(file), str(file))
+
+    def use(self, model: NGrams, source: str) -> None:
+        """`source` names the model in messages."""
+        self._missing_from(model, source)
+        self._model, self._source = model, source
 
     @command
     def write(self, file: FilePath) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pyjanus.acoustic.phone_models import AModelSet
 from pyjanus.decoder.lexical_tree import Entry, Role
@@ -96,6 +96,15 @@ class Vocab(DescribedSet[VocabWord]):
             self._include(dict.fromkeys(map(base_spelling, dictionary)), dictionary.title)
         if fillers:
             self.read(fillers, f_tag=True)
+
+    @classmethod
+    def of(cls, rows: Mapping[str, bool | None], dictionary: Dictionary, models: AModelSet, silence_word: str) -> Self:
+        """As from a file that has these names, each with its filler flag or None."""
+        vocab = cls.__new__(cls)
+        vocab._start(dictionary, models, silence_word)
+        words = {base_spelling(name): f_tag for name, f_tag in rows.items()}
+        vocab._include(words, "the vocabulary", list(rows) if words.keys() != rows.keys() else ())
+        return vocab
 
     def _start(self, dictionary: Dictionary | None, acoustic_model: AModelSet | None, silence_word: str) -> None:
         super().__init__()
