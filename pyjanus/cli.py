@@ -11,12 +11,21 @@ from collections.abc import Sequence
 
 from pyjanus import __version__
 from pyjanus.errors import JanusError, JanusExit, explain, log, report
+from pyjanus.files.bundled import bundled
 from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.memory import keep_freed_blocks
 from pyjanus.objects.status_line import status_line
 from pyjanus.tcl.interpreter import Interpreter
 
 INTERRUPTED = 130
+COMMANDS = """\
+A name that is no file runs the bundled script of that name. Give one -help for its flags.
+
+  pyjanus import-corpus SOURCE LEXICON WORKSPACE   make a workspace from audio and transcripts
+  pyjanus recipe WORKSPACE                         train a system there, and test it
+  pyjanus align SYSTEM SOURCE OUT                  write a TextGrid for each recording
+  pyjanus transcribe SYSTEM SOURCE                 print the words of each recording
+"""
 
 
 class _StandardErrorHandler(logging.StreamHandler):
@@ -53,6 +62,8 @@ def _parse(words: list[str]) -> argparse.Namespace:
         prog="pyjanus",
         usage="pyjanus [options] [[-f] SCRIPT [ARG ...]]",
         description="Run a Janus Tcl script. With no script, start the shell, or run what is piped in.",
+        epilog=COMMANDS,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the script, then its arguments")
@@ -88,6 +99,7 @@ def _run(options: argparse.Namespace) -> int:
         return 0
     script, *arguments = options.script or ["-"]
     with Interpreter(arguments, "pyjanus" if script == "-" else script) as janus:
+        script = _located(script)
         if script != "-" and not options.stay:
             with status_line():
                 janus.source(script)
@@ -103,6 +115,12 @@ def _run(options: argparse.Namespace) -> int:
         with status_line():
             _run_standard_input(janus)
     return 0
+
+
+def _located(script: str) -> str:
+    is_file = os.path.exists(script) and not os.path.isdir(script)
+    scripts = {file.stem: str(file) for file in bundled("scripts").glob("*.tcl")}
+    return script if is_file else scripts.get(script, script)
 
 
 def _run_standard_input(janus: Interpreter) -> None:

@@ -24,6 +24,14 @@ def test_arguments(script, before):
     assert (result.stdout, result.returncode) == ("3 {{a b} --help -f} s.tcl s.tcl\n", 0)
 
 
+def test_a_name_that_is_no_file_runs_the_bundled_script(run):
+    os.mkdir("import-corpus")
+    assert "importCorpus" in run("import-corpus", "-help").stdout
+    Path("recipe").write_text("puts mine")
+    assert run("recipe").stdout == "mine\n"
+    assert "pyjanus import-corpus SOURCE" in run("--help").stdout
+
+
 def test_help_and_version(run):
     assert run("--version").stdout == f"pyjanus {pyjanus.__version__}\n"
     assert "--encoding" in run("--help").stdout
