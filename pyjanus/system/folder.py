@@ -22,15 +22,16 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.speaker_norm import SpeakerNorm
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
-from pyjanus.files.stored import StoredFormat
+from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.files.text import encoded_as, read_text
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.phones import Phones, PhonesSet, Tags
 from pyjanus.objects.sets import DescribedSet
+from pyjanus.system.words import LEXICON_FORMAT, LM_FORMAT
 from pyjanus.tcl.script import Script
 
 SYSTEM_FORMAT = StoredFormat("system", 2)
-"""Version 2 added "norm"."""
+"""Version 2 added "norm" and "parts"."""
 NORM_FORMAT = StoredFormat("speaker normalisation")
 DISTRUST = "if you trust the system, load it with -trust 1 (from Python, trust=True)"
 INDEX = "system"
@@ -38,9 +39,13 @@ PREFIX = "files-"
 ENCODING = "utf-8"
 """So that a system opens anywhere, whatever --encoding it was trained under."""
 _STEPS = {"featdesc": ("description", Description), "feataccess": ("access_step", AccessStep)}
+PARTS = {"lexicon": LEXICON_FORMAT, "langmod": LM_FORMAT}
+"""The files that a system may have besides those of its HMM."""
+
+Parts = dict[str, tuple[dict[str, Any], Arrays]]
 
 
-def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
+def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str], parts: Parts) -> None:
     root, senone_set = Path(folder), hmm.amodel_set.senone_set
     feature_set = senone_set.feature_set
     if any(stream.distrib_set.codebook_set.feature_set is not feature_set for stream in senone_set.stream):
@@ -55,7 +60,9 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
     files.mkdir()
     try:
         with encoded_as(ENCODING):
-            facts = settings | {"files": files.name} | _write_files(files, hmm)
+            facts = settings | {"files": files.name, "parts": list(parts)} | _write_files(files, hmm)
+            for name, part in parts.items():
+                PARTS[name].save(files / name, *part)
             _check_front_end(
                 _read_front_end(files, facts, feature_set.stored_matrices(), True), senone_set, settings["audioKey"]
             )
@@ -67,7 +74,7 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str]) -> None:
         shutil.rmtree(each)
 
 
-def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any]]:
+def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any], Parts]:
     if not os.path.isfile(os.path.join(folder, INDEX)):
         raise JanusError(f'{folder}: not a saved system: there is no file "{INDEX}" in it')
     facts, matrices = SYSTEM_FORMAT.load(os.path.join(folder, INDEX))
@@ -99,7 +106,8 @@ def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any]]:
         senone_set.score_fct = facts["scoreFct"]
         topo_set = read(TopoSet(senone_set, read(TmSet(), "trans")), "topoSet")
         amodel_set = AModelSet(read_tree("topoTree", topo_set), facts["root"])
-        return HMM(read(Dictionary(phones, tags), "dict"), amodel_set), facts
+        hmm = HMM(read(Dictionary(phones, tags), "dict"), amodel_set)
+    return hmm, facts, {name: PARTS[name].load(files / name) for name in facts.get("parts", ())}
 
 
 def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:

@@ -12,15 +12,17 @@ from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.path import Path
 from pyjanus.alignment.search import align
 from pyjanus.alignment.timed import Alignment
+from pyjanus.decoder.language_model import Lm
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.files.lists import split_blanks
 from pyjanus.lexicon.dictionary import SILENCES
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
-from pyjanus.system.folder import load_system, save_system
+from pyjanus.system.folder import Parts, load_system, save_system
 from pyjanus.system.recordings import Gaps, fit_for_alignment
-from pyjanus.system.transcripts import fit_words
+from pyjanus.system.transcripts import fit_words, lexicon_for
+from pyjanus.system.words import PackedLexicon, PackedLm
 
 _objects_in_use = threading.RLock()
 """Threads take turns at the dictionary and the FeatureSet. The search itself works on values."""
@@ -29,9 +31,12 @@ _objects_in_use = threading.RLock()
 class System(JanusObject):
     """Everything that an HMM stands on. It shares those objects rather than copying them."""
 
-    parts = ["hmm"]
+    parts = ["hmm", "lm"]
     opt_word = Option("SIL", "the word that may come between the others; at first that of the HMM's last make")
     audio_key = Option("ADCFILE", "the key under which the feature description expects the audio file")
+
+    _lm: Lm | PackedLm | None = None
+    _lexicon: PackedLexicon | None = None
 
     def __init__(self, source: HMM | FilePath, *, trust: bool = False) -> None:
         """
@@ -44,7 +49,9 @@ class System(JanusObject):
             usual = [word for word in (*SILENCES[1:], "$") if word in source.dict and source.dict[word].item_n == 1]
             self.opt_word = [*source.optional_words, *usual, ""][0]
         else:
-            self.hmm, settings = load_system(source, trust)
+            self.hmm, settings, parts = load_system(source, trust)
+            self._lm = PackedLm(*parts["langmod"]) if "langmod" in parts else None
+            self._lexicon = PackedLexicon(*parts["lexicon"]) if "lexicon" in parts else None
             self.opt_word, self.audio_key = settings["optWord"], settings["audioKey"]
 
     @classmethod
@@ -55,10 +62,36 @@ class System(JanusObject):
             system.hmm.amodel_set.senone_set.feature_set.set_desc(description)
         return system
 
+    @property
+    def lm(self) -> Lm:
+        """The language model, with its vocabulary, weight and penalty."""
+        with _objects_in_use:
+            if isinstance(self._lm, PackedLm):
+                self._lm = self._lm.unpack(self.hmm)
+        if self._lm is None:
+            raise JanusError(
+                "the system has no language model; give an ARPA file as -langmod, or save the system after setLm"
+            )
+        return self._lm
+
+    @command
+    def set_lm(self, lm: Lm) -> None:
+        """Set the language model to transcribe with. It is saved with its vocabulary, weight and penalty."""
+        if lm.vocab.dictionary is not self.hmm.dict:
+            raise JanusError(f"the language model's vocabulary was not made with the system's {self.hmm.dict.title}")
+        self._lm = lm
+
+    @command
+    def set_lexicon(self, file: FilePath) -> None:
+        """Read pronunciations for the words that the dictionary lacks, such as all of CMUdict. They are saved too."""
+        self._lexicon = PackedLexicon.of(lexicon_for(self.hmm.dict, file))
+
     @command
     def save(self, folder: FilePath) -> None:
         """Save the system. A kill leaves the folder with the old system or the new one."""
-        save_system(folder, self.hmm, {"optWord": self.opt_word, "audioKey": self.audio_key})
+        lm = PackedLm.of(self._lm) if isinstance(self._lm, Lm) else self._lm
+        parts: Parts = {name: part for name, part in (("langmod", lm), ("lexicon", self._lexicon)) if part}
+        save_system(folder, self.hmm, {"optWord": self.opt_word, "audioKey": self.audio_key}, parts)
 
     def align(
         self,
