@@ -37,6 +37,8 @@ _REMARK = re.compile(r"(?<=\s)(?:#(?!\d+\Z)|;|//)")
 _BOUNDARY = re.compile(r"[-.\u02c8\u02cc]|#\d*")
 """Between syllables or words, IPA's stress marks, and Kaldi's disambiguation symbols."""
 _PROSE = re.compile(r"[^\W\d_]{3}")
+_LONG_WORD = re.compile(r"[A-Za-z]{4,}")
+_NO_PHONE = re.compile(r"\d+\.\d+|/.+|.+/,?")
 
 
 @dataclass(slots=True)
@@ -78,6 +80,7 @@ def read_lexicon(file: FilePath, *, keep_stress: bool = False) -> Lexicon:
             line.fields += _remark_phones(line, symbols, file)
     lines = _with_phones(lines, file)
     _check_split(lines, file)
+    _check_phones(lines, file)
     return _lexicon(lines, keep_stress, file)
 
 
@@ -150,7 +153,9 @@ def _drop_weights(lines: list[_Line]) -> None:
 def _remark_phones(line: _Line, symbols: set[str], file: FilePath) -> list[str]:
     if all(field in symbols or _BOUNDARY.fullmatch(field) for field in line.remark):
         return line.remark
-    if 2 * sum(field not in symbols and bool(_PROSE.search(field)) for field in line.remark) >= len(line.remark):
+    prose = [field for field in line.remark if field not in symbols and _PROSE.search(field)]
+    phones_look_alike = any(_PROSE.search(symbol) and symbol.islower() for symbol in symbols - {"sil", "spn"})
+    if 2 * len(prose) >= len(line.remark) and not phones_look_alike:
         return []
     raise JanusError(
         f"{file}:{line.number}: cannot tell whether {quoted(' '.join(line.remark))} is a comment or more phones of"
@@ -178,13 +183,29 @@ def _check_split(lines: list[_Line], file: FilePath) -> None:
     unsplit = [
         line
         for line, phone in alone
-        if len(phone) > 2 and shared.isdisjoint([phone, *line.fields]) and line.word.lower() not in phone.lower()
+        if len(phone) > 2
+        and shared.isdisjoint([phone, *line.fields])
+        and line.word.lower() not in phone.lower().split("_")
     ]
     slashed = [line for line in lines if line.fields[0][0] == "/" and _ENCLOSED.match(line.fields[0])]
     for line in slashed or (unsplit if 2 * len(unsplit) >= len(words) else ()):
         raise JanusError(
             f"{file}:{line.number}: {quoted(line.fields[0])} would be a single phone, the whole of {line.word};"
             " put blanks between the phones"
+        )
+
+
+def _check_phones(lines: list[_Line], file: FilePath) -> None:
+    """Refuse what is left of other columns: a number with a point, a slash, or a word before phones that are short."""
+    later = {field for line in lines for field in line.fields[1:]}
+    first = {line.fields[0] for line in lines if len(line.fields) > 1}
+    odd = {field for field in first | later if _NO_PHONE.fullmatch(field)}
+    if not any(_PROSE.search(field) for field in later if field.upper() not in (SILENCE, UNKNOWN_PHONE)):
+        odd.update(filter(_LONG_WORD.fullmatch, first - {SCHWA}))
+    for line in (line for line in lines if odd and not odd.isdisjoint(line.fields)):
+        raise JanusError(
+            f"{file}:{line.number}: {quoted(next(filter(odd.__contains__, line.fields)))} would be a phone of"
+            f" {line.word}; a line has a word, then a tab if the word has blanks, then one pronunciation"
         )
 
 

@@ -27,7 +27,7 @@ _NUMBERED = re.compile(r"(?<=.)\(\d+\)\Z")
 _STRESS = re.compile(r"(?<=[^\W\d])[012]\Z")
 _WORD_POSITION = re.compile(r"_[BIES]\Z")
 _NUMBER_START = re.compile(r"[-\u2010-\u2013]?[.,]?\d")
-_SPOKEN_SIGNS = "#%&@"
+_SPOKEN_SIGNS = "#%&@§‰\u2032\u2033"
 _APOSTROPHES = str.maketrans("\u2019\u2018\u02bc", "'''")
 
 
@@ -176,7 +176,8 @@ class Lexicon:
                 return [(token, word, True)]
             if EVENT.fullmatch(bare):
                 return [(token, bare, False)]
-        if not any(map(str.isdigit, bare)):
+        # A sign that is a word of the lexicon may well be spoken between the parts.
+        if not any(character.isdigit() or (character in marks and self.is_speech(character)) for character in bare):
             for separators in (marks.replace("'", ""), marks.replace("'", "").replace("-", "")):
                 parts = bare.translate(dict.fromkeys(map(ord, separators), " ")).split()
                 if all(map(self.find, parts)):

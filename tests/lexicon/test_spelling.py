@@ -108,6 +108,11 @@ def test_nothing_is_misread_or_lost_in_a_saved_copy(text, expected):
     [
         ("go G OW\nup\t/ʌp/, /əp/\nto T UW", "lexicon:2: .*put blanks between the phones"),
         ("three θɹi\ntwo tu", "lexicon:1: .*put blanks between the phones"),
+        ("no noʊ\ntwo tu", "lexicon:1: .*put blanks between the phones"),
+        ("hello ni hao # shi jie", "lexicon:1: cannot tell"),
+        ("san S AE N\nsan jose S AE N OW", 'lexicon:2: "jose" would be a phone of san'),
+        ("go\tG OW\t0.5", '"0.5" would be a phone'),
+        ("up\t/ʌ p/, /ə p/", "would be a phone"),
         ("teapot t i: # p Q t", "lexicon:1: cannot tell whether .* is a comment or more phones"),
         ("go G OW\nto T UW\ntogo T UW\tG OW", "lexicon:3: cannot tell"),
     ],
@@ -120,6 +125,7 @@ def test_doubtful_lexicons_are_refused(text, message):
 def test_a_token_that_the_lexicon_has_is_that_word():
     text = "up - up / a. . sil a"
     assert fitted(lexicon("up AH P\n- M AY\n/ OW V\n. D AA\nsil S IH L\na EY\na. EY"), text) == text.split()
+    assert fitted(lexicon("up AH P\n/ OW V"), "up/up up-up") == ["up/up", "up", "up"]
     assert fitted(lexicon("SIL S IH L"), "SIL sil <sil>") == ["SIL_", "SIL_"]
 
 
