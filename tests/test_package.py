@@ -86,6 +86,8 @@ def make_one(janus, name):
     if made_by := getattr(cls, "made_by", ""):
         owner = make_one(janus, made_by)
         return next(path for part in janus.eval(owner + ".").split() if type(janus[path := f"{owner}.{part}"]) is cls)
+    if name == "PHMMSet":
+        return janus.call(name, "myPHMMSet", "ttree", "ROOT")
     plain = {"string": "NGramLM" if name == "LingKS" else "MSC", "int": 16, "file": "stored"}
     words = []
     for name_or_flag, _, kind, default, _ in BINDINGS[cls].constructor().parameters:
