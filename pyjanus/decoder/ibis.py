@@ -107,7 +107,6 @@ class SVMap(JanusObject):
         """Check that the model covers the vocabulary. Each variant is scored as its base form."""
         self.lm.predicted()
 
-    @property
     def weights(self) -> Weights:
         return Weights(self.lz, self.word_pen, self.fil_pen, self.fil_pen)
 
@@ -156,7 +155,7 @@ class SPass(JanusObject):
     def __init__(self, stree: STree, ltree: LTree) -> None:
         if ltree.stree is not stree:
             raise JanusError("the LTree was made for another STree")
-        self.stree, self.stab, self.glat = stree, STab(), Lattice(stree.svmap.lm)
+        self.stree, self.stab, self.glat = stree, STab(), Lattice(stree.svmap.lm, stree.svmap.weights)
 
     @command
     def run(self) -> float:
@@ -167,7 +166,7 @@ class SPass(JanusObject):
         beams = self.state_beam, self.morph_beam, self.morph_beam, self.word_beam
         pruning = self.glat.added_to(Pruning(beams, top_n=self.trans_n, max_active=TreeFwd.max_active.default))
         found = self.stree.recogniser.run(
-            utterance, senones.scorer(utterance), Settings(self.stree.svmap.weights, pruning)
+            utterance, senones.scorer(utterance), Settings(self.stree.svmap.weights(), pruning)
         )
         self.stab.hold([found.hypothesis])
         self.glat.hold(found)

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from pyjanus.decoder.lattice import Weights, WordLattice
+from pyjanus.decoder.lattice import WordLattice
 from pyjanus.decoder.vocab import Vocab, check_overlap
 from pyjanus.decoder.word_errors import Words, word_list
 from pyjanus.errors import JanusError, log, quoted, some_names
@@ -140,10 +140,6 @@ class Lm(JanusObject):
 
     def summary(self) -> str:
         return ", ".join(f"{count:,} {order}-grams" for order, count in enumerate(self.model.counts, 1))
-
-    @property
-    def weights(self) -> Weights:
-        return Weights(self.weight, self.penalty)
 
     def rescore(self, lattice: WordLattice) -> WordLattice:
         """The lattice with this model's probabilities, under the lattice's own weight and penalty."""

@@ -1,10 +1,10 @@
 """Lattices as Tcl sees them: a search's Lattice, and a LatticeSet to choose a weight and a penalty on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pyjanus.decoder.hypotheses import HypoList
 from pyjanus.decoder.language_model import Lm
-from pyjanus.decoder.lattice import WordLattice
+from pyjanus.decoder.lattice import Weights, WordLattice
 from pyjanus.decoder.pruning import Pruning
 from pyjanus.decoder.recogniser import Recognition
 from pyjanus.decoder.tuning import tune
@@ -28,8 +28,9 @@ class Lattice(JanusObject):
         0.0, "beam for other timings of the same words; inf makes every score in an n-best list exact", low=0
     )
 
-    def __init__(self, lm: Lm) -> None:
-        self.lm, self.hypo_list = lm, HypoList()
+    def __init__(self, lm: Lm, weights: Callable[[], Weights]) -> None:
+        """`weights` gives the search's own, for what a file does not say."""
+        self.lm, self._weights, self.hypo_list = lm, weights, HypoList()
         self._source: WordLattice | Recognition | None = None
 
     @property
@@ -109,7 +110,7 @@ class Lattice(JanusObject):
 
         if not frame_shift >= 1:
             raise JanusError(f"-frameShift must be at least 1, not {frame_shift:g}")
-        self.hold(read_slf(file, self.lm.vocab.role, self.lm.weights, frame_shift / 1000))
+        self.hold(read_slf(file, self.lm.vocab.role, self._weights(), frame_shift / 1000))
 
     @command
     def puts(self) -> str:

@@ -96,7 +96,7 @@ class Search(JanusObject):
 
     @cached_property
     def lattice(self) -> Lattice:
-        return Lattice(self.lm)
+        return Lattice(self.lm, self.weights)
 
     @cached_property
     def recogniser(self) -> Recogniser:
@@ -148,10 +148,13 @@ class Search(JanusObject):
         """As `recognise`, for the lattice. Its `best()` is the hypothesis, with confidences."""
         return self._rescored(self.recogniser.run(utterance, scorer, self.settings(self.tree_fwd)))
 
+    def weights(self) -> Weights:
+        penalty = self.lm.penalty + self.word_penalty
+        return Weights(self.lm.weight, penalty, self.silence_word_penalty, self.filler_word_penalty)
+
     def settings(self, flags: Pass) -> Settings:
-        penalties = self.lm.penalty + self.word_penalty, self.silence_word_penalty, self.filler_word_penalty
         pruning = self.lattice.added_to(flags.pruning())
-        return Settings(Weights(self.lm.weight, *penalties), pruning, self.phone_insertion_penalty, not self.use3g_fwd)
+        return Settings(self.weights(), pruning, self.phone_insertion_penalty, not self.use3g_fwd)
 
     @command
     def puts(self) -> str:
@@ -181,5 +184,5 @@ class Search(JanusObject):
         return found
 
     def _rescored(self, found: Recognition) -> WordLattice:
-        lattice = replace(found.lattice, weights=self.settings(self.tree_fwd).weights)
+        lattice = replace(found.lattice, weights=self.weights())
         return lattice if found.model is self.lm.model else self.lm.rescore(lattice)

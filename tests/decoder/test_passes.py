@@ -72,7 +72,7 @@ def test_the_penalties_are_added_for_each_phone_and_word(task):
 
 
 def test_n_best_confidences_and_files(task):
-    task.eval(WEAK)
+    task.eval(WEAK + "s configure -silenceWordPenalty -1")
     decode(task)
     lattice = task["s"].lattice
     task.eval("s.lattice rescore -topN 5; s.lattice write slf")
