@@ -13,7 +13,7 @@ def test_a_script_gives_a_system_its_language_model_and_gets_it_back(janus):
     janus.eval("Vocab voc vocab -dictionary dict -acousticModel amo; Lm lm voc -weight 12 -penalty 3")
     janus.eval("lm estimate {{ONE TWO} {TWO TWO ONE}} -order 3; System sys hmm; sys setLm lm")
     janus.eval("lm configure -penalty 4; sys save first; [System again first] save second; System loaded second")
-    assert janus.eval("list [loaded.lm configure -weight] [loaded.lm configure -penalty]") == "12.0 4.0"
+    assert janus.eval("list [loaded.lm configure -weight] [loaded.lm configure -penalty]") == "12 4"
     assert janus.eval("loaded.lm score {TWO TWO ONE ONE}") == janus.eval("lm score {TWO TWO ONE ONE}")
     assert list(janus["loaded"].lm.vocab.rows()) == [["ONE(2)", "0"], ["TWO", "0"], ["OH", "1"]]
 
