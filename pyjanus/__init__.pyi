@@ -28,6 +28,7 @@ from pyjanus.decoder.lattice_objects import Lattice
 from pyjanus.decoder.lattice_objects import LatticeSet
 from pyjanus.decoder.ibis import LingKS
 from pyjanus.decoder.language_model import Lm
+from pyjanus.adaptation.ml_adapt import MLAdapt
 from pyjanus.training.mllt import MLLT
 from pyjanus.objects.marks import Option
 from pyjanus.decoder.ibis import PHMMSet
@@ -50,6 +51,7 @@ from pyjanus.training.samples import SampleSet
 from pyjanus.plda.scores import Scores
 from pyjanus.decoder.search import Search
 from pyjanus.acoustic.senones import SenoneSet
+from pyjanus.adaptation.signal_adapt import SignalAdapt
 from pyjanus.features.speaker_norm import SpeakerNorm
 from pyjanus.system.system import System
 from pyjanus.lexicon.phones import Tags
@@ -100,6 +102,7 @@ __all__ = [
     "LatticeSet",
     "LingKS",
     "Lm",
+    "MLAdapt",
     "MLLT",
     "Option",
     "PHMMSet",
@@ -122,6 +125,7 @@ __all__ = [
     "Scores",
     "Search",
     "SenoneSet",
+    "SignalAdapt",
     "SpeakerNorm",
     "System",
     "Tags",

@@ -36,6 +36,8 @@ TYPES = {
     "SampleSet": "training.samples",
     "PolyphoneSet": "training.polyphones",
     "MLLT": "training.mllt",
+    "MLAdapt": "adaptation.ml_adapt",
+    "SignalAdapt": "adaptation.signal_adapt",
     "System": "system.system",
     "PLDA": "plda.backend:PldaBackend",
     "Scores": "plda.scores",
@@ -98,7 +100,7 @@ PYTHON_ONLY = {
 
 NOT_BUILT = """
     CodebookMap Cbcfg DCovMatrix Dscfg DurationSet FArray FCovMatrix GLat IArray IMatrix List
-    MLAdapt MLNorm ModelArray SignalAdapt XWModelSet
+    MLNorm ModelArray XWModelSet
     featureSetInit ibisInit
 """
 """Janus's types and library procs that pyjanus lacks."""

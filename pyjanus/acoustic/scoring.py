@@ -44,6 +44,9 @@ class Posteriors(NamedTuple):
     senones: NDArray[np.int32]
     gammas: Floats
 
+    def only(self, kept: NDArray[np.bool_]) -> "Posteriors":
+        return Posteriors(self.rows[kept], self.senones[kept], self.gammas[kept])
+
 
 class Scorer(Protocol):
     """All that Viterbi, forward-backward and the decoder know about the acoustic models and the utterance."""

@@ -232,7 +232,7 @@ class SenoneSet(DescribedSet[Senone]):
                     f"-from {from_ or 0} to {path.last_frame if to is None else to} is not a range of frames"
                 )
             keep = (posteriors.rows >= (from_ or 0)) & (posteriors.rows <= (path.last_frame if to is None else to))
-            posteriors = Posteriors(posteriors.rows[keep], posteriors.senones[keep], posteriors.gammas[keep])
+            posteriors = posteriors.only(keep)
         return self.accumulate(self.utterance_of(path), posteriors)
 
     def utterance_of(self, path: PathItems) -> Utterance:

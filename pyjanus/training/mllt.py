@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pyjanus.acoustic.codebooks import CodebookSet
 from pyjanus.acoustic.scoring import Posteriors, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.path import Path
@@ -27,9 +28,9 @@ class Scatters(NamedTuple):
 
 
 def weighted_scatters(residuals: Floats, precisions: Floats) -> Floats:
-    """`Scatters.packed` for (frames, dim) arrays."""
+    """`Scatters.packed` for arrays with a row for each frame. It has a row for each column of `precisions`."""
     dim = residuals.shape[1]
-    packed = np.zeros((dim, dim * (dim + 1) // 2))
+    packed = np.zeros((precisions.shape[1], dim * (dim + 1) // 2))
     for first in range(0, len(residuals), 128):  # so that the products stay in the cache
         columns = np.ascontiguousarray(residuals[first : first + 128].T)
         products = np.empty((packed.shape[1], columns.shape[1]))
@@ -41,12 +42,37 @@ def weighted_scatters(residuals: Floats, precisions: Floats) -> Floats:
     return packed
 
 
+def unpacked(packed: Floats, dim: int) -> Floats:
+    """The symmetric matrices whose upper triangles are these rows."""
+    places, upper = np.empty((dim, dim), np.int64), np.triu_indices(dim)
+    places[upper] = places[upper[::-1]] = np.arange(packed.shape[1])
+    return packed.take(places, axis=1)
+
+
+def modelled_feature(codebook_set: CodebookSet) -> tuple[str, int]:
+    """The one feature that a linear transform can apply to, and its dimension."""
+    groups = codebook_set.groups
+    if len(groups) != 1 or next(iter(groups))[1] > MAX_DIM:
+        raise JanusError(f"a transform needs codebooks that all model one feature, of at most {MAX_DIM} coefficients")
+    return next(iter(groups))
+
+
+def likeliest_gaussians(
+    senone_set: SenoneSet, stream: int, utterance: Utterance, posteriors: Posteriors
+) -> tuple[Floats, Floats, Floats]:
+    """For each item its frame, and the mean and the precisions of the Gaussian that most likely produced it."""
+    distrib_set, features = senone_set.stream[stream].distrib_set, utterance.streams[stream]
+    (feature, dim), table = modelled_feature(distrib_set.codebook_set), distrib_set.codebook_set.table
+    distributions = senone_set.distributions(stream, posteriors.senones)
+    frames = features[feature][posteriors.rows].astype(np.float64)
+    gaussians = distrib_set.mixtures.likeliest_gaussians(features, posteriors.rows, distributions)
+    return frames, table["means"][gaussians, :dim], table["precisions"][gaussians, :dim]
+
+
 def estimate(statistics: Scatters, iterations: int) -> tuple[Floats, float]:
     """Maximise log |det A| - sum_i a_i G_i a_i' / 2 a row at a time. Returns A and the gain for each frame."""
     dim = len(statistics.packed)
-    scatters = np.zeros((dim, dim, dim))
-    upper = np.triu_indices(dim)
-    scatters[:, upper[0], upper[1]] = scatters[:, upper[1], upper[0]] = statistics.packed / statistics.weight
+    scatters = unpacked(statistics.packed / statistics.weight, dim)
     deviations = np.sqrt(np.maximum(np.diag(scatters[0]), 1e-300))
     if np.linalg.eigvalsh(scatters[0] / np.outer(deviations, deviations))[0] < 1e-10:
         raise JanusError("the scatter is singular: there are too few frames, or a coefficient is constant or repeated")
@@ -93,17 +119,9 @@ class MLLT(JanusObject, Accumulator):
         self.accumulate(self.senone_set.utterance_of(path), self.senone_set.posteriors(path, factor))
 
     def accumulate(self, utterance: Utterance, posteriors: Posteriors) -> None:
-        distrib_set = self.senone_set.stream[self.stream].distrib_set
-        feature, dim = self._feature()
-        features, (rows, senones, gammas) = utterance.streams[self.stream], posteriors
-        frames = features[feature]
-        gaussians = distrib_set.mixtures.likeliest_gaussians(
-            features, rows, self.senone_set.distributions(self.stream, senones)
-        )
-        table = distrib_set.codebook_set.table
-        residuals = np.subtract(frames[rows], table["means"][gaussians, :dim], dtype=np.float64)
-        precisions = table["precisions"][gaussians, :dim] * gammas[:, None]
-        self.add_statistics(Scatters(float(gammas.sum()), weighted_scatters(residuals, precisions)))
+        frames, means, precisions = likeliest_gaussians(self.senone_set, self.stream, utterance, posteriors)
+        scatters = weighted_scatters(frames - means, precisions * posteriors.gammas[:, None])
+        self.add_statistics(Scatters(float(posteriors.gammas.sum()), scatters))
 
     @command
     def update(self, *, iter: int = 100) -> float:
@@ -170,7 +188,4 @@ class MLLT(JanusObject, Accumulator):
         return f"{self.count:g} frames"
 
     def _feature(self) -> tuple[str, int]:
-        groups = self.senone_set.stream[self.stream].distrib_set.codebook_set.groups
-        if len(groups) != 1 or next(iter(groups))[1] > MAX_DIM:
-            raise JanusError(f"MLLT needs codebooks that all model one feature, of at most {MAX_DIM} coefficients")
-        return next(iter(groups))
+        return modelled_feature(self.senone_set.stream[self.stream].distrib_set.codebook_set)

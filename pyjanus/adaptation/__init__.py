@@ -1,0 +1,1 @@
+"""Fitting features and models to one speaker: VTLN, fMLLR and MLLR."""
