@@ -101,7 +101,7 @@ PYTHON_ONLY = {
 NOT_BUILT = """
     CodebookMap Cbcfg DCovMatrix Dscfg DurationSet FArray FCovMatrix GLat IArray IMatrix List
     MLNorm ModelArray XWModelSet
-    featureSetInit ibisInit
+    featureSetInit
 """
 """Janus's types and library procs that pyjanus lacks."""
 

@@ -31,7 +31,7 @@ from pyjanus.system.words import LEXICON_FORMAT, LM_FORMAT
 from pyjanus.tcl.script import Script
 
 SYSTEM_FORMAT = StoredFormat("system", 2)
-"""Version 2 added "norm" and "parts"."""
+"""Version 2 added "norm", "parts" and "ptrees"."""
 NORM_FORMAT = StoredFormat("speaker normalisation")
 DISTRUST = "if you trust the system, load it with -trust 1 (from Python, trust=True)"
 INDEX = "system"
@@ -85,9 +85,11 @@ def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any], Par
         return described
 
     def read_tree(name: str, models: DescribedSet[Any]) -> Tree:
-        tree = read(Tree(phones, read(PhonesSet(), f"{name}.sets"), tags, models), name)
+        tree = Tree(phones, read(PhonesSet(), f"{name}.sets"), tags, models)
+        if name in facts.get("ptrees", ()):
+            read(tree.ptree_set, f"{name}.ptrees")
         tree.pad = facts["pads"][name]
-        return tree
+        return read(tree, name)
 
     with encoded_as(ENCODING):
         feature_set = _read_front_end(files, facts, matrices, trust)
@@ -123,6 +125,7 @@ def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
         "topoSet": topo_set,
         **trees,
         **{f"{name}.sets": tree.phones_set for name, tree in trees.items()},
+        **{f"{name}.ptrees": tree.ptree_set for name, tree in trees.items() if tree.hung_ptrees},
     }
     streams, numbers = [], dict[int, int]()
     for number, stream in enumerate(senone_set.stream):
@@ -150,6 +153,7 @@ def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
     return {
         "root": amodel_set.root,
         "pads": {name: tree.pad for name, tree in trees.items()},
+        "ptrees": [name for name, tree in trees.items() if tree.hung_ptrees],
         "streams": streams,
         "norm": feature_set.norm is not None,
         "scoreFct": senone_set.score_fct,

@@ -60,6 +60,22 @@ proc labelUtterance {hmm path uttInfo file args} {
     $path bload $file -hmm $hmm {*}$others
 }
 
+# Make Ibis's objects for a dictionary, a topology tree with its root, a vocabulary file and an ARPA file. Their names end
+# in the suffix: phmmSet, lcmSet, rcmSet, svocab, lm, svmap, stree, ltree and spass. Flags set the SVMap.
+proc ibisInit {suffix dictionary topoTree root vocabFile lmFile args} {
+    PHMMSet phmmSet$suffix $topoTree $root
+    LCMSet lcmSet$suffix phmmSet$suffix
+    RCMSet rcmSet$suffix phmmSet$suffix
+    [SVocab svocab$suffix $dictionary] read $vocabFile
+    [LingKS lm$suffix NGramLM] load $lmFile
+    SVMap svmap$suffix svocab$suffix lm$suffix
+    svmap$suffix configure {*}$args
+    svmap$suffix map base
+    STree stree$suffix svmap$suffix lcmSet$suffix rcmSet$suffix
+    LTree ltree$suffix stree$suffix
+    SPass spass$suffix stree$suffix ltree$suffix
+}
+
 proc ::pyjanus::entry {entries args} {
     array set record [::pyjanus::record $entries]
     foreach key $args {

@@ -237,3 +237,13 @@ def test_a_parallel_loop_refuses_to_collect(tcl):
     for merge in ("", "-merge sns"):
         with pytest.raises(JanusError, match="would be lost"):
             tcl(f"sns createAccus; parallelForeach word {{ONE TWO}} -jobs 1 {merge} {{ hmm make $word; sns: }}")
+
+
+def test_a_system_is_saved_with_its_ptrees(task, tcl):
+    train_at_random(task)
+    tcl("tree split A-b -1=C n y -; tree:B-b configure -ptree -1; [System system hmm] save folder")
+    loaded = pyjanus.System.load("folder", task.fs.description).hmm
+    frames, _ = speak(task, ["TWO", "ONE"], np.random.default_rng(0))
+    loaded.make(["TWO", "ONE"], variants=False)
+    assert list(loaded.state_graph.puts()) == task.hmm.state_graph.puts()
+    assert task.path.viterbi(loaded, eval={"X": frames}) == task.path.viterbi(task.hmm, eval={"X": frames})
