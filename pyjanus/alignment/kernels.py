@@ -58,6 +58,15 @@ def expand_arcs(
             for state in range(state_n + 2):
                 starts[state + 1] += starts[state]
             sources, costs = np.zeros(starts[-1], np.int32), np.zeros(starts[-1])
+    starts = starts[: state_n + 2]
+    reach, frames_to_end = horizons(starts, sources)
+    return starts, sources, costs, reach, frames_to_end, initial[:initial_n]
+
+
+@kernel
+def horizons(starts: Array, sources: Array) -> tuple[Array, Array]:
+    """The `reach` and `frames_to_end` of arcs."""
+    state_n = len(starts) - 2
     reach, frames_to_end = np.zeros(state_n + 1, np.int32), np.zeros(state_n + 1, np.int32)
     for state in range(state_n):
         frames_to_end[state] = NEVER
@@ -68,7 +77,7 @@ def expand_arcs(
             reach[source] = max(reach[source], min(state, state_n - 1))
     for state in range(state_n):
         reach[state + 1] = max(reach[state + 1], reach[state])
-    return starts[: state_n + 2], sources, costs, reach, frames_to_end, initial[:initial_n]
+    return reach, frames_to_end
 
 
 @kernel
@@ -231,6 +240,27 @@ def backward(
             gammas[item] /= mass
         later_low, later_high = low, high
     return total, frames[:count], states[:count], chosen[:count], item_betas[:count], gammas[:count]
+
+
+@njit(nogil=True, fastmath=True)
+def least_costs(costs: Array, floors: Array) -> None:
+    """The least of each row. For short rows this is several times as fast as numpy."""
+    for t in range(len(costs)):
+        row = costs[t]
+        least = row[0]
+        for column in range(len(row)):
+            least = row[column] if row[column] < least else least
+        floors[t] = least
+
+
+@kernel
+def worst_stretch(costs: Array, floors: Array, allowance: float) -> float:
+    """The most by which any run of frames costs more than its floors and an allowance for each frame."""
+    worst = running = 0.0
+    for t in range(len(costs)):
+        running = max(0.0, running + costs[t] - floors[t] - allowance)
+        worst = max(worst, running)
+    return worst
 
 
 @kernel

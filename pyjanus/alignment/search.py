@@ -1,13 +1,13 @@
 """Aligning frames with a state graph. It sees the models only through a Scorer."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.scoring import Scorer
-from pyjanus.alignment.graph import StateGraph
+from pyjanus.alignment.graph import Arcs, StateGraph
 from pyjanus.errors import JanusError, UtteranceError
 
 BEAM = 400.0
@@ -18,6 +18,11 @@ MAX_ITEMS = 2_000_000
 MIN_WINDOW = 200
 MAX_FRAMES = 2_000_000
 RETRY_FACTOR = 5
+USUAL_EXCESS = 5.0
+"""In a frame that its transcript fits, a path pays less than this above the cheapest of the transcript's senones."""
+SAFE_SHARE = 0.6
+"""To drop out of the beam, the best path must fit some stretch badly, and a worse path then does too. So the beam is
+trusted only if no stretch of the path that was found costs this share of it more than is usual."""
 
 
 class Aligned(NamedTuple):
@@ -28,11 +33,25 @@ class Aligned(NamedTuple):
     states: NDArray[Any]
     columns: dict[str, NDArray[Any]]
 
+    @property
+    def frame_costs(self) -> NDArray[np.float32]:
+        costs = self.columns["cost"]
+        return costs if self.frames is None else np.bincount(self.frames, costs * self.columns["gamma"]).astype("f4")
 
-def align(graph: StateGraph, scorer: Scorer, *, beam: float = BEAM, top_n: int = 0, width: int = 0) -> Aligned:
+
+class Searchable(Protocol):
+    """What the search needs of a graph."""
+
+    @property
+    def arcs(self) -> Arcs: ...
+    @property
+    def senones(self) -> NDArray[np.int32]: ...
+
+
+def align(graph: Searchable, scorer: Scorer, *, beam: float = BEAM, top_n: int = 0, width: int = 0) -> Aligned:
     """Viterbi or, with a `width` (the most items that a frame keeps), forward-backward.
 
-    When pruning leaves no path to the end it tries again with a wider beam, and last with none.
+    When pruning may have lost the best path it tries again with a wider beam, and last with none.
     """
     from pyjanus.alignment import kernels
 
@@ -51,26 +70,39 @@ def align(graph: StateGraph, scorer: Scorer, *, beam: float = BEAM, top_n: int =
     alphas, emitted = np.empty(frame_n * window), np.empty(frame_n * window, np.float32)
     trellis, plain_arcs = (lows, cells, alphas, emitted), (*arcs,)
     whole = costs(senones, 0, frame_n) if frame_n <= BLOCK_FRAMES else None
+    floors, found = np.empty(frame_n, np.float32), None
     attempts = [(beam, top_n), (beam * RETRY_FACTOR, top_n * RETRY_FACTOR)] if beam < math.inf or top_n else []
     for attempt, (beam, top_n) in enumerate([*attempts, (math.inf, 0)]):
         pruning = float(beam), top_n, window, attempt == len(attempts)
         for first in range(0, frame_n, BLOCK_FRAMES):
             block = costs(senones, first, min(first + BLOCK_FRAMES, frame_n)) if whole is None else whole
+            kernels.least_costs(block, floors[first:])
             if not kernels.forward(plain_arcs, block, column_of, first, width > 0, *pruning, trellis):
                 break
         else:
-            frames, columns = None, {}
-            if width:
-                most = max(1, min(width, MAX_ITEMS // frame_n))
-                score, *items = kernels.backward(plain_arcs, trellis, most)
-                frames, states, chosen, columns["beta"], columns["gamma"] = (column[::-1] for column in items)
-            else:
-                score, states, chosen = kernels.trace_back(plain_arcs, trellis)
-            if score < math.inf:
-                return Aligned(
-                    score, beam, frames, states, columns | {"alpha": alphas[chosen], "cost": emitted[chosen]}
-                )
-    raise UtteranceError(f"no path through its transcript has exactly {frame_n} frames; do the states have self-loops?")
+            latest = _read_out(plain_arcs, trellis, beam, width)
+            if latest.score < (found.score if found else math.inf):
+                found = latest
+            if found and kernels.worst_stretch(found.frame_costs, floors, USUAL_EXCESS) < SAFE_SHARE * beam:
+                break
+    if found is None:
+        raise UtteranceError(
+            f"no path through its transcript has exactly {frame_n} frames; do the states have self-loops?"
+        )
+    return found
+
+
+def _read_out(arcs: tuple[Any, ...], trellis: tuple[Any, ...], beam: float, width: int) -> Aligned:
+    from pyjanus.alignment import kernels
+
+    lows, _, alphas, emitted = trellis
+    frames, columns = None, {}
+    if width:
+        score, *items = kernels.backward(arcs, trellis, max(1, min(width, MAX_ITEMS // len(lows))))
+        frames, states, chosen, columns["beta"], columns["gamma"] = (column[::-1] for column in items)
+    else:
+        score, states, chosen = kernels.trace_back(arcs, trellis)
+    return Aligned(score, beam, frames, states, columns | {"alpha": alphas[chosen], "cost": emitted[chosen]})
 
 
 def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:

@@ -94,6 +94,17 @@ def test_a_pruned_out_utterance_is_retried_wider(spoken, method, pruning):
     assert len(spoken.path.words()) == 6
 
 
+@pytest.mark.parametrize("method", ["viterbi", "fwd_bwd"])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_beam_does_not_lose_the_path_of_an_inexact_transcript(method, seed):
+    task, random = toy_task(dim=20), np.random.default_rng(seed)
+    words = list(random.choice(["ONE", "TWO", "OH"], 40))
+    task.fs.eval({"X": speak(task, words, random)[0]})
+    task.hmm.make(words[:10] + words[13:], opt_word=["SIL"])
+    search = getattr(task.path, method)
+    assert search(task.hmm) == pytest.approx(search(task.hmm, beam=np.inf), rel=1e-6)
+
+
 def test_top_n_and_width_bound_the_items_of_a_frame(spoken):
     for stream in spoken.sns.stream:
         stream.weight = 0.01
