@@ -1,7 +1,7 @@
 """Polyphone trees: what hangs on a tree's leaf to give each phone in context a model of its own."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -229,6 +229,8 @@ class PTreeSet(DescribedSet[PTree]):
     may_be_empty = True
     _before_reading = 0
     """How many PTrees there were when `read` began. It adds to none of them, so that an error can undo it."""
+    nodes: Container[str] = ()
+    """Those of the tree that owns this set."""
 
     def __init__(self, phones: Phones, tags: Tags, model_set: DescribedSet[Any]) -> None:
         """model_set: a DistribSet"""
@@ -293,3 +295,11 @@ class PTreeSet(DescribedSet[PTree]):
             numbers = quoted(f"{left} {right} {count}")
             raise JanusError(f"expected two offsets and a count but found {numbers}") from None
         self.add(name, split_list(phones), *extents, count=times, model=model)
+
+    def _finish_reading(self, file: FilePath, lines: Mapping[str, int]) -> None:
+        if any(name in self.nodes for name in lines):
+            raise JanusError(f"{file}: the tree has its leaves already; read the ptreeSet first, and then the tree")
+
+    def _check_header(self, file: FilePath, comments: list[str], found: int) -> None:
+        """The header counts PTrees, not lines."""
+        super()._check_header(file, comments, len(self) - self._before_reading)

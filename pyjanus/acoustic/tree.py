@@ -2,127 +2,18 @@
 
 import graphlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, cast
 
 from pyjanus.acoustic.ptree_clustering import LeafStatistics
 from pyjanus.acoustic.ptrees import NONE, Polyphone, PTreeSet, name_of_item
-from pyjanus.acoustic.questions import DONT_KNOW, NO, YES, Question, QuestionSet, parse_context
+from pyjanus.acoustic.questions import DONT_KNOW, NO, YES, QuestionSet, parse_context
+from pyjanus.acoustic.tree_nodes import Node, TreeNode
 from pyjanus.errors import JanusError, check_index, did_you_mean, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.lists import Nested, split_list
 from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags
-from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 from pyjanus.objects.sets import DescribedSet, NamedSet, Revision, edit_count
-
-
-@dataclass(eq=False)
-class Node:
-    """A question with a successor for each answer, or a leaf with a model. "-" stands for none."""
-
-    name: str
-    asks: Question | None
-    successors: list[str]
-    model: str
-    ptree: str = NONE
-
-
-class TreeNode(JanusObject):
-    """A question with a successor for each answer, or a leaf with a model. "-" stands for none."""
-
-    def __init__(self, tree: "Tree", node: Node) -> None:
-        self.tree, self.node, self.name = tree, node, node.name
-
-    @property
-    @option
-    def question(self) -> str:
-        """the question's terms"""
-        return self.node.asks.name if self.node.asks else ""
-
-    @question.setter
-    def question(self, value: str) -> None:
-        self.node.asks = self.tree.question_set.include(value)
-        self.tree.revision.count += 1
-
-    @property
-    @option
-    def no(self) -> str:
-        """the successor when the answer is no"""
-        return self.node.successors[NO]
-
-    @no.setter
-    def no(self, value: str) -> None:
-        self._link(NO, value)
-
-    @property
-    @option
-    def yes(self) -> str:
-        """the successor when the answer is yes"""
-        return self.node.successors[YES]
-
-    @yes.setter
-    def yes(self, value: str) -> None:
-        self._link(YES, value)
-
-    @property
-    @option
-    def undef(self) -> str:
-        """the successor when the context is too short to tell"""
-        return self.node.successors[DONT_KNOW]
-
-    @undef.setter
-    def undef(self, value: str) -> None:
-        self._link(DONT_KNOW, value)
-
-    @property
-    def model(self) -> str:
-        return self.node.model
-
-    @model.setter
-    def model(self, value: int | str) -> None:
-        self.node.model = name_of_item(self.tree.model_set, value)
-        self.tree.revision.count += 1
-
-    @property
-    @option
-    def model_(self) -> int | str:
-        """index of the model of a descent that ends here, or -1; it can be set by name too"""
-        return self.tree.model_set.index(self.node.model)
-
-    @model_.setter
-    def model_(self, value: int | str) -> None:
-        self.model = value
-
-    @property
-    @option
-    def ptree(self) -> int | str:
-        """index of the PTree that hangs here, or -1; it can be set by name too"""
-        return self.tree.ptree_set.index(self.node.ptree)
-
-    @ptree.setter
-    def ptree(self, value: int | str) -> None:
-        self.node.ptree = name_of_item(self.tree.ptree_set, value)
-        self.tree.revision.count += 1
-
-    @property
-    @option
-    def name_(self) -> str:
-        """the node's name"""
-        return self.name
-
-    def puts(self) -> list[Nested]:
-        """Return the node's line of the description."""
-        return self.tree.line_of(self.node)
-
-    def summary(self) -> str:
-        return f"asks {self.question}" if self.node.asks else f"model {self.model}"
-
-    def _link(self, answer: int, successor: str) -> None:
-        if successor != NONE and self.name in self.tree.below(self.tree[successor].name):
-            raise JanusError(f"{successor} leads to {self.name}, so the tree would have a cycle")
-        self.node.successors[answer] = successor
-        self.tree.revision.count += 1
 
 
 class Tree(DescribedSet[TreeNode]):
@@ -157,6 +48,7 @@ class Tree(DescribedSet[TreeNode]):
     def ptree_set(self) -> PTreeSet:
         if self._ptree_set is None:
             self._ptree_set = PTreeSet(self.phones, self.tags, self.model_set)
+            self._ptree_set.nodes = self._items
         return self._ptree_set
 
     @property

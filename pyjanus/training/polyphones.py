@@ -8,8 +8,10 @@ import numpy as np
 
 from pyjanus.acoustic.clustering import Split, log_likelihood, mean_and_variance, merge_bottom_up, split_top_down
 from pyjanus.acoustic.distributions import DistribSet
+from pyjanus.acoustic.ptrees import NONE
 from pyjanus.acoustic.questions import MAX_OFFSET, YES, Question, QuestionSet
-from pyjanus.acoustic.tree import NONE, Node, Tree
+from pyjanus.acoustic.tree import Tree
+from pyjanus.acoustic.tree_nodes import Node
 from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet

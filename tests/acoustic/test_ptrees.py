@@ -247,3 +247,24 @@ def test_a_system_is_saved_with_its_ptrees(task, tcl):
     loaded.make(["TWO", "ONE"], variants=False)
     assert list(loaded.state_graph.puts()) == task.hmm.state_graph.puts()
     assert task.path.viterbi(loaded, eval={"X": frames}) == task.path.viterbi(task.hmm, eval={"X": frames})
+
+
+def test_ptrees_that_would_hang_nowhere_or_are_cut_short_are_noticed(tcl, caplog):
+    tcl("hmm make {ONE TWO}; tree.ptreeSet write p; tree write t; [Tree t phones sets tags dss] read t")
+    with pytest.raises(JanusError, match="read the ptreeSet first"):
+        tcl("t.ptreeSet read p")
+    Path("p").write_text("".join(Path("p").read_text().splitlines(keepends=True)[:-6]))
+    tcl("[PTreeSet s phones tags dss] read p")
+    assert "cut short" in caplog.text
+
+
+def test_the_decoder_uses_the_polyphones_models(task):
+    train_at_random(task)
+    frames, _ = speak(task, ["TWO", "OH", "TWO"], np.random.default_rng(1))
+    task.fs.eval({"X": frames})
+    vocab = pyjanus.Vocab(dictionary=task.dict, acoustic_model=task.amo)
+    search = pyjanus.Search(vocab, pyjanus.Lm(vocab, weight=0, penalty=0))
+    score = search.decode()
+    task.hmm.make(search.tree_fwd.hypo_list.words(), opt_word=["SIL"])
+    assert task.path.viterbi(task.hmm) == pytest.approx(score, rel=1e-5)
+    assert any("|" in segment.name for segment in task.path.segments("model"))
