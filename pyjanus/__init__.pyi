@@ -24,6 +24,7 @@ from pyjanus.objects.base import JanusObject
 from pyjanus.decoder.ibis import LCMSet
 from pyjanus.lda.lda import LDA
 from pyjanus.decoder.ibis import LTree
+from pyjanus.alignment.label_store import LabelStore
 from pyjanus.decoder.lattice_objects import Lattice
 from pyjanus.decoder.lattice_objects import LatticeSet
 from pyjanus.decoder.ibis import LingKS
@@ -52,11 +53,13 @@ from pyjanus.plda.scores import Scores
 from pyjanus.decoder.search import Search
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.adaptation.signal_adapt import SignalAdapt
+from pyjanus.parallel.skips import SkipList
 from pyjanus.features.speaker_norm import SpeakerNorm
 from pyjanus.system.system import System
 from pyjanus.lexicon.phones import Tags
 from pyjanus.acoustic.topology import TmSet
 from pyjanus.acoustic.topology import TopoSet
+from pyjanus.training.passes import Trainer
 from pyjanus.acoustic.tree import Tree
 from pyjanus.decoder.search import TreeFwd
 from pyjanus.acoustic.scoring import Utterance
@@ -98,6 +101,7 @@ __all__ = [
     "LCMSet",
     "LDA",
     "LTree",
+    "LabelStore",
     "Lattice",
     "LatticeSet",
     "LingKS",
@@ -126,11 +130,13 @@ __all__ = [
     "Search",
     "SenoneSet",
     "SignalAdapt",
+    "SkipList",
     "SpeakerNorm",
     "System",
     "Tags",
     "TmSet",
     "TopoSet",
+    "Trainer",
     "Tree",
     "TreeFwd",
     "Utterance",

@@ -33,6 +33,9 @@ TYPES = {
     "HMM": "alignment.hmm",
     "Path": "alignment.path",
     "LDA": "lda.lda",
+    "SkipList": "parallel.skips",
+    "LabelStore": "alignment.label_store",
+    "Trainer": "training.passes",
     "SampleSet": "training.samples",
     "PolyphoneSet": "training.polyphones",
     "MLLT": "training.mllt",
@@ -73,6 +76,7 @@ COMMANDS = {
     "writeLines": "files.commands:write_list",
     "addModel": "acoustic.initial:add_model",
     "importCorpus": "workspace.importer:import_corpus",
+    "skipUtterance": "parallel.skips:skip_utterance",
     "fgets": "parallel.work_list:fgets",
     "parallelForeach": "tcl.parallel:parallel_foreach",
 }

@@ -64,7 +64,7 @@ def blaming_utterance() -> Iterator[None]:
         raise
 
 
-def is_fault_of_utterance(error: BaseException) -> bool:
+def is_fault_of_utterance(error: BaseException | None) -> bool:
     return getattr(error, "of_utterance", False)
 
 

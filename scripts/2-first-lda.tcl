@@ -5,9 +5,10 @@ if {![file isdirectory ../data/labels]} { error "there is no data/labels; with n
 LDA lda fs MSC 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 
-lightPass $trainIDs lda {
+# Starting workers takes longer than one core needs for a few hours of audio.
+parallelForeach utt $trainIDs -merge lda -skip skipped {*}[expr {[llength $trainIDs] < 3000 ? "-jobs 1" : ""}] {
     fs eval [dbase get $utt]
-    p readLabels [corpusLabels $utt] dss
+    p readLabels ../data/labels/$utt dss
     lda accu p
 }
 

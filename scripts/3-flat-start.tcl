@@ -2,10 +2,9 @@
 source [file join [file dirname [info script]] startup.tcl]
 
 puts "flat start"
-file delete skipped
-storeCepstrumMatrices
-setFrontEnd $cepstra $meanRemoval $deltas
-findSpeakerMeans $trainIDs
+skipped clear
+usualFrontEnd
+normaliseSpeakers
 newModels 1
 
 # Even alignments are mostly wrong, so this pass needs more data than those after it.

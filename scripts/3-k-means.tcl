@@ -4,8 +4,8 @@ source [file join [file dirname [info script]] startup.tcl]
 if {![file exists lda.bmat]} { error "there is no exp/lda.bmat; run 2-first-lda.tcl first" }
 fs FMatrix FIRST
 fs:FIRST.data bload lda.bmat
-setFrontEnd $firstLDA $meanRemoval $deltas
-findSpeakerMeans $trainIDs
+setFrontEnd $firstLDA
+normaliseSpeakers
 newModels [cbs.item(0) configure -refN]
 
 makeArray counts [readText ldaCounts]
@@ -16,10 +16,7 @@ foreach ds [dss:] {
     sms add $ds -fileName samples/[dss index $ds] -mod [expr {1 + $counts($ds) / 2000}]
     sms map [dss index $ds] -class $ds
 }
-forUtterances $trainIDs sms {
-    fillPath corpus $utt
-    sms accu p
-}
+trainer accu $trainIDs sms {*}$paths(corpus)
 sms flush
 
 FMatrix samples

@@ -3,6 +3,6 @@ source [file join [file dirname [info script]] startup.tcl]
 
 puts "training along labels"
 loadSystem flat-start k-means
-findSpeakerMeans $trainIDs
+normaliseSpeakers
 train [lrepeat 4 corpus] $trainIDs 0
 system save along-labels

@@ -2,7 +2,12 @@
 source [file join [file dirname [info script]] startup.tcl]
 
 loadSystem flat-start k-means along-labels viterbi
-findSpeakerMeans $trainIDs
-newLabels labels
-set written [forUtterances $trainIDs {} { fillPath relabel $utt }]
+normaliseSpeakers
+file delete -force labels
+mkdir labels
+set written [parallelForeach utt $trainIDs -skip skipped {
+    trainer make $utt
+    p viterbi hmm
+    p bsave labels/[string map {% %25 / %2F} $utt]
+}]
 puts "labels: [llength $written] utterances in exp/labels"

@@ -3,15 +3,12 @@ source [file join [file dirname [info script]] startup.tcl]
 
 puts "context tree"
 loadSystem viterbi
-set labels labels
-findSpeakerMeans $trainIDs
+LabelStore labels labels
+normaliseSpeakers
 dict tagBoundaries WB
 
 PolyphoneSet polyphones fs FEAT
-forUtterances $trainIDs polyphones {
-    fillPath labels $utt
-    polyphones accu p
-}
+trainer accu $trainIDs polyphones -labels labels
 
 # Silence stays whole, and stands in for what lies past an utterance's edge.
 set silence [lmap phone [lindex [dict:[system configure -optWord] puts] 1] { lindex $phone 0 }]

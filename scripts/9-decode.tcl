@@ -3,7 +3,7 @@ source [file join [file dirname [info script]] startup.tcl]
 
 if {![llength $testIDs]} { error "there is nothing to decode: prepare/testIDs is missing or empty" }
 loadSystem viterbi triphones final
-findSpeakerMeans $testIDs
+trainer normalise $testIDs
 
 Vocab voc {*}[glob -nocomplain ../prepare/vocab] -dictionary dict -acousticModel amo
 Lm lm voc {*}[glob -nocomplain ../prepare/langmod] -weight 35 -penalty 40
@@ -13,8 +13,9 @@ if {![file exists ../prepare/langmod]} {
 }
 Search s voc lm
 
-foreach result [forUtterances $testIDs {} {
-    s treeFwd -eval [uttInfo $utt]
+foreach result [parallelForeach utt $testIDs -skip skipped {
+    trainer eval $utt
+    s treeFwd
     list $utt [s.treeFwd.hypoList words]
 }] { set heard([lindex $result 0]) [lindex $result 1] }
 
@@ -26,4 +27,4 @@ WordErrors errors
 foreach utt $testIDs {
     if {[catch {field $utt text} text] == 0} { errors add $utt [voc clean $text] $heard($utt) }
 }
-puts [errors puts]
+puts [errors puts -vocab voc]

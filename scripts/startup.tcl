@@ -70,7 +70,7 @@ proc newModels {refN} {
     foreach node $nodes { dst add {*}$node }
     if {$pad >= 0} { dst configure -padPhone $pad }
     modelsToHMM
-    sns createAccus
+    openTrainer
 }
 
 # Load the newest of these systems in exp/, under the usual names. recipe.tcl says which by setting "previous".
@@ -80,32 +80,29 @@ proc loadSystem {args} {
         list $name [file mtime $name/system]
     }]
     if {![llength $saved]} { error "there is no system in exp/[join $args { or exp/}]; run the step before this one" }
-    System system [lindex [lsort -integer -index 1 $saved] end 0]
+    System system [lindex [lsort -integer -index 1 $saved] end 0] -trust 1
     foreach {name path} {
         hmm system.hmm    dict hmm.dict    amo hmm.amodelSet    sns amo.senoneSet    fs sns.featureSet
         dss sns.stream(0).distribSet    cbs dss.codebookSet    dst sns.stream(0).tree
         phones dst.phones    tags dst.tags    phonesSet dst.phonesSet    ttree amo.tree    tps ttree.modelSet    tms tps.tmSet
     } { nameObject $name $path }
-    sns createAccus
-    openStore
+    if {[fs getNorm] eq ""} { error "that system was trained by the scripts of pyjanus 0.1.0; use those, or train it again" }
+    nameObject norm [fs getNorm]
+    openTrainer
 }
 
 # One key of an utterance's record, in either case.
-proc field {utt key {default ""}} {
+proc field {utt key} {
     makeArray record [dbase get $utt]
     foreach name [list $key [string toupper $key]] {
         if {[info exists record($name)]} { return $record($name) }
     }
-    if {$default eq ""} { error "the record of $utt has no $key" }
-    return $default
-}
-
-proc speakerOf {utt {default ""}} {
-    if {[catch {field $utt speaker} speaker]} { field $utt spk $default } else { set speaker }
+    skipUtterance "the record of $utt has no $key"
 }
 
 initialEnvironment
 [DBase dbase] open ../prepare/dbase.dat ../prepare/dbase.idx -mode r
 Path p
+SkipList skipped skipped
 set trainIDs [readList ../prepare/trainIDs]
 set testIDs [expr {[file exists ../prepare/testIDs] ? [readList ../prepare/testIDs] : ""}]

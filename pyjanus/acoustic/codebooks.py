@@ -143,6 +143,7 @@ class CodebookSet(TrainableSet[Codebook]):
     noun = "codebook"
     fields = ("name", "feature", "refN", "dimN", "type")
     parts = ["feature_set"]
+    caches = ["_groups", "_dims"]
     accumulator_format = StoredFormat("codebook accumulators")
     # Sums are taken about each Gaussian's first frame, so that a large offset costs no precision.
     accumulator_columns = {"counts": False, "origins": True, "sums": True, "squares": True}

@@ -117,6 +117,7 @@ class DistribSet(TrainableSet[Distrib]):
     noun = "distribution"
     fields = ("name", "codebook")
     parts = ["codebook_set"]
+    caches = ["_mixtures"]
     not_built = ["-momentum"]
     holds_models = True
     accumulator_format = StoredFormat("distribution accumulators")

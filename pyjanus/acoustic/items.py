@@ -134,6 +134,11 @@ class PathItems(JanusObject):
     """
 
     parts = ["item_list"]
+    caches = ["_further"]
+    per_utterance = [
+        *("table", "senones", "gammas", "filled", "_size", "_first_frame", "frame_count", "whole", "utterance"),
+        *("model_names", "needs_map", "senones_replaced", "load_failed"),
+    ]
     _further: dict[int, list[int]] | None
     any_utterance = Option(
         False, "1 lets trainers use the path with the features of another utterance, such as a noisy copy"

@@ -37,6 +37,7 @@ class AModelSet(JanusObject):
     """Numbers each distinct sequence of senones and transitions that a phone in some context has."""
 
     parts = ["item", "tree", "senone_set"]
+    caches = ["item", "_numbered", "_edits", "_context", "_known"]
 
     def __init__(self, tree: Tree, root: str) -> None:
         """

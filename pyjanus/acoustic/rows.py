@@ -18,6 +18,7 @@ def runs(starts: NDArray[Any], sizes: NDArray[Any]) -> Indices:
 class Rows:
     """Named arrays with the same rows. Two-dimensional ones are as wide as the widest item; the rest is filling."""
 
+    caches = ["_offsets"]
     _growing_later = False
     _kept: Indices | None = None
     """The rows of `_arrays` that are left after removals. They are moved when next used, once for many removals."""

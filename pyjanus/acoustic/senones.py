@@ -56,6 +56,7 @@ class SenoneSet(DescribedSet[Senone]):
     fields = ("name", "{one distribution for each stream}")
     parts = ["stream", "phones", "tags", "feature_set"]
     not_built = ["reset"]
+    caches = ["_edits", "_senones", "_by_models", "_distributions"]
 
     score_fct = Option("base", "base sums a mixture's Gaussians; opt takes only the nearest", choices=("base", "opt"))
     cost_function: Callable[[Frames], ArrayLike] | None = None

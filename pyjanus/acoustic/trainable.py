@@ -130,6 +130,7 @@ class TrainableSet(DescribedSet[Item], Accumulator):
     @property
     def accumulated(self) -> NDArray[np.float64]:
         """The count of every Gaussian."""
+        self.check_whole()
         if not self.has_accus:
             raise JanusError(f"{self.title} has no accumulators; run createAccus first")
         return self.table["counts"]
@@ -144,6 +145,7 @@ class TrainableSet(DescribedSet[Item], Accumulator):
     @command
     def free_accus(self) -> None:
         """Remove the accumulators."""
+        self.check_whole()
         for name in self.accumulator_columns:
             self.table.drop(name)
 

@@ -20,6 +20,7 @@ class Tree(DescribedSet[TreeNode]):
     """A decision tree over phonetic contexts, whose models are those of a DistribSet or a TopoSet."""
 
     noun = "node"
+    caches = ["_edits", "_shortcuts", "_truths"]
     fields = ("node", "question", "no", "yes", "don't know", "model")
     parts = ["phones", "phones_set", "tags", "model_set", "question_set", "ptree_set"]
     _ptree_set: PTreeSet | None = None

@@ -29,6 +29,8 @@ class WordNode(NamedTuple):
 class PhoneGraph:
     """Every way to pronounce a transcript. It depends on the dictionary alone, not on any tree."""
 
+    caches = ["links", "before", "after"]
+
     def __init__(self, transcript: Sequence[str], words: list[WordNode]) -> None:
         """`words` has the alternatives for each slot in turn; those in even slots may be left out."""
         self.transcript, self.words = tuple(transcript), words
@@ -106,6 +108,8 @@ class Arcs(NamedTuple):
 
 class StateGraph:
     """The phone graph with models. A phone becomes one node for each of its contexts, so that every path is exact."""
+
+    caches = ["nodes", "arcs"]
 
     def __init__(self, phone_graph: PhoneGraph, amodel_set: AModelSet) -> None:
         self.phone_graph, self.senone_set = phone_graph, amodel_set.senone_set

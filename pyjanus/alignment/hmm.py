@@ -40,6 +40,8 @@ class HMM(JanusObject):
     """The states that one transcript can be spoken with: all variants, optional words, and contexts across words."""
 
     parts = ["word_graph", "phone_graph", "state_graph", "dict", "amodel_set"]
+    caches = ["_graph", "_edits"]
+    per_utterance = ["_request", "_failure"]
     not_built = ["-trans", "-init", "-full", "-xwmodels", "-rcmSdp", "-logPen"]
 
     def __init__(self, dictionary: Dictionary, amodel_set: AModelSet) -> None:
@@ -111,6 +113,9 @@ class HMM(JanusObject):
 
     def __getstate__(self) -> Any:
         return vars(self) | {"_graph": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _graph=None)
 
     def _build(self, words: Sequence[str], optional: Sequence[str], variants: bool) -> StateGraph:
         self._graph = build_graph(self.dict, self.amodel_set, words, optional, variants)

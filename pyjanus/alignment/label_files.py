@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyjanus.alignment.graph import OUTSIDE, PhoneGraph, StateGraph
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
-from pyjanus.files.stored import StoredFormat
+from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.lexicon.phones import EDGE
 
 LABELS_FORMAT = StoredFormat("labels")
@@ -27,7 +27,7 @@ class Labels(NamedTuple):
     gammas: NDArray[Any] | None
 
 
-def save_labels(file: FilePath, labels: Labels, graph: StateGraph) -> None:
+def pack_labels(labels: Labels, graph: StateGraph) -> tuple[dict[str, Any], Arrays]:
     phones = graph.phone_graph
     item_nodes = graph.node_of_state[labels.states]
     nodes = np.bincount(item_nodes).nonzero()[0]
@@ -46,11 +46,11 @@ def save_labels(file: FilePath, labels: Labels, graph: StateGraph) -> None:
     if labels.frames is not None and labels.gammas is not None:
         facts["contexts"] = _fingerprint(graph)
         arrays |= {"frames": _compact(labels.frames), "gammas": labels.gammas}
-    LABELS_FORMAT.save(file, facts, arrays)
+    return facts, arrays
 
 
-def load_labels(file: FilePath, graph: StateGraph) -> Labels:
-    facts, arrays = LABELS_FORMAT.load(file)
+def unpack_labels(file: FilePath, facts: dict[str, Any], arrays: Arrays, graph: StateGraph) -> Labels:
+    """`file` is for messages."""
     firsts = _match_words(file, facts, graph.phone_graph)
     words, places, sizes, saved_nodes = arrays["phones"].T.tolist()
     phones = [*map(add, map(firsts.__getitem__, words), places)]

@@ -7,18 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
-from pyjanus.acoustic.items import PathItems
+from pyjanus.acoustic.items import SPARE_FRAMES, PathItems
 from pyjanus.acoustic.scoring import Excerpt, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.graph import StateGraph
 from pyjanus.alignment.hmm import HMM
-from pyjanus.alignment.label_files import Labels, load_labels, save_labels
+from pyjanus.alignment.label_files import LABELS_FORMAT, Labels, pack_labels, unpack_labels
 from pyjanus.alignment.search import BEAM, Aligned, align, spread_evenly
 from pyjanus.alignment.timed import Alignment, Level, Segment
 from pyjanus.errors import JanusError, UtteranceError, blaming_utterance, check_index
 from pyjanus.features.evaluation import AnyRecord
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
+from pyjanus.files.stored import Arrays
 from pyjanus.labels.frames import PARTIAL_KEY, LabelFormat, read_frame_labels
 from pyjanus.lexicon.dictionary import base_spelling
 from pyjanus.objects.marks import command, option
@@ -28,6 +29,7 @@ from pyjanus.plots.features import show_tiers
 class Path(PathItems):
     """Says which models each frame of an utterance belongs to."""
 
+    per_utterance = ["graph", "_score", "_beam", "_timing"]
     not_built = [
         *("labels", "lscore", "stateMatrix", "senoneMatrix", "phoneMatrix", "wordMatrix"),
         *("-skip", "-label", "-bpMod", "-bpMul", "-width"),
@@ -74,12 +76,14 @@ class Path(PathItems):
         tier: str | None = None,
         feature: str | None = None,
         partial: bool = False,
+        spare: int = 0,
     ) -> None:
         """Fill the path with distribution indices from a label file, for the utterance that was last evaluated.
 
         format: by default the one that the file's name shows, or else janus: lines of frame number and model
         key: the utterance or recording in an MLF or CTM file that has several
         tier: a TextGrid's tier
+        spare: labels of up to so many frames past the last are left out: a longer window gives fewer frames
         feature: the feature whose frames are labelled; by default that of the distributions' codebooks
         partial: 1 accepts labels that stop far short of the last frame, as {partialLabels 1} in the record does
         """
@@ -90,7 +94,7 @@ class Path(PathItems):
             labelled, models = read_frame_labels(
                 file,
                 distrib_set.positions,
-                len(frames.frames),
+                len(frames.frames) + check_index(spare, SPARE_FRAMES + 1, "spare frame"),
                 start=frames.start,
                 shift=frames.shift / 1000,
                 sampling_rate=1000 * (frames.audio_rates or (frames.sampling_rate,))[0],
@@ -100,6 +104,8 @@ class Path(PathItems):
                 excerpt=frames.excerpt,
                 partial=partial or str(feature_set.record.get(PARTIAL_KEY)) == "1",
             )
+        if spare:
+            labelled, models = labelled[labelled < len(frames)], models[labelled < len(frames)]
         self.start_frames(0, len(frames), whole=True)
         self.fill(labelled, {"senone": models})
         self.model_names, self.utterance = distrib_set.names, feature_set.utterance
@@ -165,6 +171,9 @@ class Path(PathItems):
     @command
     def bsave(self, file: FilePath) -> None:
         """Save an alignment as binary labels."""
+        LABELS_FORMAT.save(file, *self.packed())
+
+    def packed(self) -> tuple[dict[str, Any], Arrays]:
         graph, states = self.states()
         rows, table = self.used_rows(), self.table
         facts = {"utterance": self.utterance, "first": self.first_frame, "count": self.frame_count, "whole": self.whole}
@@ -174,7 +183,7 @@ class Path(PathItems):
             labels = Labels(facts, None, states, None)
         else:
             labels = Labels(facts, table["frame"][rows], states, gammas)
-        save_labels(file, labels, graph)
+        return pack_labels(labels, graph)
 
     @command
     def bload(self, file: FilePath, *, hmm: HMM) -> float:
@@ -182,10 +191,12 @@ class Path(PathItems):
 
         hmm: made from the same transcript and pronunciations; its trees may be other ones
         """
+        return self.unpack(file, lambda: LABELS_FORMAT.load(file), hmm.graph)
+
+    def unpack(self, origin: FilePath, fetch: Callable[[], tuple[dict[str, Any], Arrays]], graph: StateGraph) -> float:
         self.load_failed = True
-        graph = hmm.graph
         with blaming_utterance():
-            facts, frames, states, gammas = load_labels(file, graph)
+            facts, frames, states, gammas = unpack_labels(origin, *fetch(), graph)
         aligned = Aligned(facts["score"], 0.0, frames, states, {} if gammas is None else {"gamma": gammas})
         self._take(graph, aligned, facts["first"], facts["count"], facts["whole"])
         self.utterance, self._timing = facts["utterance"], tuple(facts["timing"])

@@ -18,7 +18,6 @@ from pyjanus.objects.marks import command, option
 
 Mode = Literal["r", "rw", "rwc"]
 
-MIN_RECORDS_TO_CACHE = 10_000
 MAX_KEYS_TO_SUGGEST = 50_000
 
 
@@ -26,11 +25,12 @@ class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
     """Records of {name value} entries, by key, in a text file. Every change is in the file at once."""
 
     not_built = ["-hashSizeX", ".dbaseIdx"]
+    caches = ["_records", "_cursor"]
     _cursor: Iterator[str] | None
 
     def __init__(self, file: FilePath | None = None, index: FilePath | None = None, *, mode: Mode = "r") -> None:
         """file: open this data file at once"""
-        self._use(RecordFile(), None, None, writable=False)
+        self._use(RecordFile(), None, writable=False)
         if file is not None:
             self.open(file, index, mode=mode)
 
@@ -38,35 +38,33 @@ class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
     def open(self, file: FilePath, index: FilePath | None = None, *, mode: Mode = "r") -> None:
         """Open a data file, in place of any that is open.
 
-        index: a cache that makes a large file open faster; it changes no result
+        index: Janus's index file; pyjanus needs none, and neither reads nor writes it
         mode: r reads, rw also writes, rwc also creates a file that is missing
         """
-        if index is not None and os.path.realpath(index) == os.path.realpath(file):
-            raise JanusError(f"{file} cannot be both the data file and the index")
         if mode == "rwc" and not os.path.exists(file):
             write_lines(file, [])
         if mode != "r":
             open(file, "r+b").close()
         self._settle()
-        records = RecordFile(file, index)
+        records = RecordFile(file)
         if mode == "r" and not len(records):
             raise JanusError(f"{file}: the file is empty: it has no records")
-        if index is not None and not records.is_cached and len(records) >= MIN_RECORDS_TO_CACHE:
-            records.save_index(index)
-        self._use(records, os.path.abspath(file), index and os.path.abspath(index), writable=mode != "r")
+        self._use(records, os.path.abspath(file), writable=mode != "r")
 
     @command
     def close(self) -> None:
-        """Close the file. Replaced and deleted records leave it, and the index is brought up to date."""
+        """Close the file. Replaced and deleted records leave it."""
         self._settle()
-        self._use(RecordFile(), None, None, writable=False)
+        self._use(RecordFile(), None, writable=False)
 
     @command("get")
     def record_text(self, key: str) -> str:
         """Return a key's record: a list of {name value ...} entries."""
         record = self._find(key)
         if record is None:
-            raise self._unknown(key)
+            error = self._unknown(key)
+            error.of_utterance = self._path is not None
+            raise error
         return record
 
     @command
@@ -104,14 +102,15 @@ class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
     @command
     def first(self) -> str:
         """Return the first key, or nothing when there is none."""
-        self._cursor = None
+        self._cursor, self._given = None, 0
         return self.next()
 
     @command
     def next(self) -> str:
         """Return the key after the last one that `first` or `next` gave, or nothing at the end."""
         if self._cursor is None:
-            self._cursor = iter(self)
+            self._cursor = islice(self, self._given, None)
+        self._given += 1
         return next(self._cursor, "")
 
     @property
@@ -155,14 +154,14 @@ class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_cursor": None}
 
-    def _use(self, records: RecordFile, path: str | None, index: FilePath | None, *, writable: bool) -> None:
-        self._records, self._path, self._index, self._writable = records, path, index, writable
+    def _use(self, records: RecordFile, path: str | None, *, writable: bool) -> None:
+        self._records, self._path, self._writable = records, path, writable
         self._edits = dict(records.edits)
         """What differs from the snapshot; None for a deleted key."""
         self._count = len(records) + sum(
             (record is not None) - (records.find(key) is not None) for key, record in self._edits.items()
         )
-        self._cursor = None
+        self._cursor, self._given = None, 0
         self._changed = bool(self._edits)
 
     def _find(self, key: str) -> str | None:
@@ -216,9 +215,6 @@ class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
         records = RecordFile(self._path)
         if records.edits:
             write_lines(self._path, _edited_lines(records))
-            records = RecordFile(self._path)
-        if self._index:
-            records.save_index(self._index)
         self._changed = False
 
 
@@ -243,7 +239,8 @@ def _append(file: str, data: bytes) -> None:
                 with through_compressor(file, stream, "wb") as packed:
                     packed.write(b"\n" + data)
             else:
-                ends_a_line = not size or os.pread(stream.fileno(), 1, size - 1) == b"\n"
+                stream.seek(max(size - 1, 0))
+                ends_a_line = stream.read(1) in (b"", b"\n")
                 stream.write(data if ends_a_line else b"\n" + data)
     except BaseException:
         with suppress(OSError):

@@ -1,6 +1,5 @@
 """A DBase's text file: the syntax of its lines, and an index that finds a key without holding the records."""
 
-import os
 import re
 import tempfile
 import threading
@@ -8,7 +7,6 @@ import weakref
 import zlib
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,10 +14,9 @@ import numpy as np
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.lists import BLANKS, join_list, parse_record, quote, split_list
-from pyjanus.files.stored import Arrays, StoredFormat
+from pyjanus.files.stored import Arrays
 from pyjanus.files.text import read_blocks
 
-INDEX_FORMAT = StoredFormat("DBase index")
 MAX_BYTES_IN_MEMORY = 1 << 23
 LINES_AT_ONCE = 10_000
 REPLACE, DELETE = ";@replace ", ";@delete "
@@ -68,12 +65,10 @@ def parse_line(line: str) -> tuple[str, str]:
 class RecordFile:
     """A snapshot of a file. A large one is kept in a temporary file, and memory holds 16 bytes a record."""
 
-    def __init__(self, file: FilePath | None = None, index_file: FilePath | None = None) -> None:
+    def __init__(self, file: FilePath | None = None) -> None:
         self.file = file
         self._spool(block.encode() for _, block in (read_blocks(file) if file is not None else ()))
-        self.is_cached = index_file is not None and self._load_index(index_file)
-        if not self.is_cached:
-            self._scan()
+        self._scan()
 
     def __len__(self) -> int:
         return len(self._hashes)
@@ -94,19 +89,11 @@ class RecordFile:
         for first, block in self._blocks():
             yield from zip(self._keys(first, block), block.split("\n"), strict=False)
 
-    def save_index(self, file: FilePath) -> None:
-        """Someone else's file of that name is left alone, and a cache that cannot be written is no loss."""
-        with suppress(OSError, JanusError):
-            if os.path.exists(file) and os.path.getsize(file):
-                INDEX_FORMAT.load(file)
-            INDEX_FORMAT.save(file, {"text": self._signature, "edits": self.edits}, self._index)
-
     def __getstate__(self) -> tuple[Any, ...]:
         return self.file, self._read(0, self._starts[-1]), self._index, self.edits
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         self.file, text, index, edits = state
-        self.is_cached = False
         self._spool([text])
         self._use_index(index, edits)
 
@@ -115,13 +102,10 @@ class RecordFile:
         weakref.finalize(self, self._text.close).atexit = False
         self._lock = threading.Lock()
         starts = [np.zeros(1, np.int64)]
-        checksum = 0
         for block in blocks:
             starts.append(np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + (self._text.tell() + 1))
-            checksum = zlib.crc32(block, checksum)
             self._text.write(block)
         self._starts = np.concatenate(starts).data
-        self._signature = [self._text.tell(), checksum]
 
     def _read(self, start: int, end: int) -> bytes:
         with self._lock:
@@ -181,18 +165,8 @@ class RecordFile:
             if seen.setdefault(key, line) != line:
                 raise JanusError(f"{self.file}:{line + 1}: key {quoted(key)} is already on line {seen[key] + 1}")
 
-    def _load_index(self, file: FilePath) -> bool:
-        try:
-            facts, index = INDEX_FORMAT.load(file)
-        except (OSError, JanusError):
-            return False
-        if facts["text"] != self._signature:
-            return False
-        self._use_index(index, facts["edits"])
-        return True
-
     def _use_index(self, index: Arrays, edits: dict[str, str | None]) -> None:
-        self._index = {name: array.astype("=u4") for name, array in index.items()}
+        self._index = index
         self.edits = edits
         # A memoryview gives plain ints, several times faster than an array does.
         self._hashes, self._lines = self._index["hashes"].data, self._index["lines"].data

@@ -76,6 +76,8 @@ class HypoList(JanusObject):
 
     alternatives: Sequence[Hypothesis] = ()
 
+    per_utterance = ["hypothesis", "alternatives"]
+
     def __init__(self) -> None:
         self.hypothesis: Hypothesis | None = None
 

@@ -69,6 +69,8 @@ class LingKS(JanusObject):
 class _MappedLm(Lm):
     """An Lm whose n-grams are whatever a LingKS has now."""
 
+    caches = ["_source"]
+
     def __init__(self, vocab: SVocab, knowledge: LingKS) -> None:
         super().__init__(vocab)
         self.knowledge = knowledge
@@ -113,6 +115,8 @@ class SVMap(JanusObject):
 
 class STree(JanusObject):
     """The search's network. It is built when it is first used, and again after any change."""
+
+    caches = ["recogniser"]
 
     def __init__(self, svmap: SVMap, lcm_set: LCMSet, rcm_set: RCMSet) -> None:
         if lcm_set.phmm_set is not rcm_set.phmm_set:

@@ -26,6 +26,7 @@ class Lm(JanusObject):
     """A back-off n-gram language model of any order. Until one is read or estimated, all words are equally likely."""
 
     parts = ["vocab"]
+    caches = ["_uniform", "_reported"]
     unknowns: tuple[str, ...] = ("<unk>", "<UNK>")
 
     weight = Option(30.0, "multiplies the negative log10 probabilities", low=0, high=1e6)

@@ -1,6 +1,7 @@
 """Lattices as Tcl sees them: a search's Lattice, and a LatticeSet to choose a weight and a penalty on."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from pyjanus.decoder.hypotheses import HypoList
 from pyjanus.decoder.language_model import Lm
@@ -21,6 +22,7 @@ class Lattice(JanusObject):
     made_by = "Search"
     parts = ["hypo_list"]
     not_built = ["connect"]
+    per_utterance = ["_source"]
 
     beam_width = Option(120.0, "keeps the paths that cost at most this much more than the best", low=0)
     top_n = Option(40, "most word ends kept in a frame; 0 for no limit", low=0)
@@ -32,6 +34,11 @@ class Lattice(JanusObject):
         """`weights` gives the search's own, for what a file does not say."""
         self.lm, self._weights, self.hypo_list = lm, weights, HypoList()
         self._source: WordLattice | Recognition | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A Recognition refers to the whole network and language model."""
+        source = vars(self).get("_source")
+        return vars(self) | {"_source": source.lattice} if isinstance(source, Recognition) else vars(self)
 
     @property
     def value(self) -> WordLattice:
@@ -138,6 +145,7 @@ class LatticeSet(JanusObject, Accumulator):
     @command
     def clear(self) -> None:
         """Forget all lattices."""
+        self.check_whole()
         self.lattices = {}
 
     @command
@@ -147,6 +155,7 @@ class LatticeSet(JanusObject, Accumulator):
         lz: the language model's weight; by default each lattice's own
         lp: the penalty for each word; likewise
         """
+        self.check_whole()
         return [(name, lattice.weighted(lz, lp).words()) for name, (lattice, _) in self.lattices.items()]
 
     @command
@@ -156,11 +165,13 @@ class LatticeSet(JanusObject, Accumulator):
         lz: the weights to try
         lp: the penalties to try
         """
+        self.check_whole()
         return tune(self.lattices.values(), lz, lp)
 
     @command
     def puts(self) -> list[str]:
         """Return the names of the utterances."""
+        self.check_whole()
         return list(self.lattices)
 
     def summary(self) -> str:

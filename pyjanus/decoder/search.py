@@ -25,6 +25,7 @@ class Pass(JanusObject):
 
     made_by = "Search"
     parts = ["hypo_list"]
+    per_utterance = ["mean_active"]
 
     beam_width = Option(230.0, "beam for every state", low=0)
     phone_beam_width = Option(math.inf, "beam for going from one phone to the next", low=0)
@@ -70,6 +71,8 @@ class Search(JanusObject):
     """A recogniser: a beam search over a lexical tree, with contexts across words and exact n-gram histories."""
 
     parts = ["vocab", "lm", "tree_fwd", "flat_fwd", "lattice"]
+    caches = ["recogniser"]
+    per_utterance = ["_tree_pass", "_last_pass"]
 
     phone_insertion_penalty = Option(0.0, "is added for each phone", low=-1e6, high=1e6)
     word_penalty = Option(0.0, "is added for each word, besides the language model's -penalty", low=-1e6, high=1e6)

@@ -63,11 +63,13 @@ class WordErrors(JanusObject, Accumulator):
     @command
     def clear(self) -> None:
         """Forget all utterances."""
+        self.check_whole()
         self.alignments, self._counts = {}, Counter()
 
     @command
     def alignment(self, utterance: str) -> list[Pair]:
         """Return {kind reference hypothesis} for each column of an utterance's alignment; kind is C, S, I or D."""
+        self.check_whole()
         if utterance not in self.alignments:
             raise UnknownName(f"{quoted(utterance)} has not been scored{did_you_mean(utterance, self.alignments)}")
         return list(self.alignments[utterance])
@@ -88,6 +90,7 @@ class WordErrors(JanusObject, Accumulator):
 
         top_n: how many
         """
+        self.check_whole()
         errors = Counter(pair for pairs in self.alignments.values() for pair in pairs if pair.kind != "C")
         return [(count, pair.reference, pair.hypothesis) for pair, count in errors.most_common(top_n)]
 
@@ -102,7 +105,7 @@ class WordErrors(JanusObject, Accumulator):
 
         vocab: a Vocab, to add the out-of-vocabulary rate
         """
-        if not self.alignments:
+        if not self.utterance_n:
             return "no utterances have been scored"
         oov = "" if vocab is None else f", OOV {self.oov_rate(vocab):.2f}% ({self._count_missing(vocab)} words)"
         return (
@@ -126,30 +129,31 @@ class WordErrors(JanusObject, Accumulator):
     @option
     def word_n(self) -> int:
         """number of reference words"""
-        return self._counts["C"] + self.sub_n + self.del_n
+        return self._count("C") + self.sub_n + self.del_n
 
     @property
     @option
     def sub_n(self) -> int:
         """number of substitutions"""
-        return self._counts["S"]
+        return self._count("S")
 
     @property
     @option
     def del_n(self) -> int:
         """number of deletions"""
-        return self._counts["D"]
+        return self._count("D")
 
     @property
     @option
     def ins_n(self) -> int:
         """number of insertions"""
-        return self._counts["I"]
+        return self._count("I")
 
     @property
     @option
     def utterance_n(self) -> int:
         """number of utterances"""
+        self.check_whole()
         return len(self.alignments)
 
     def summary(self) -> str:
@@ -166,11 +170,16 @@ class WordErrors(JanusObject, Accumulator):
             self._counts.update(pair.kind for pair in pairs)
             self.alignments[utterance] = list(pairs)
 
+    def _count(self, kind: str) -> int:
+        self.check_whole()
+        return self._counts[kind]
+
     def _count_missing(self, vocab: NamedSet[Any]) -> int:
         pairs = chain.from_iterable(self.alignments.values())
         return sum(pair.kind != "I" and pair.reference not in vocab for pair in pairs)
 
     def _report(self, utterances: Sequence[str]) -> Iterator[str]:
+        self.check_whole()
         for utterance in utterances or self.alignments:
             columns = [("ref:", "hyp:", "")] + [
                 (pair.reference or "***", pair.hypothesis or "***", pair.kind.strip("C"))

@@ -38,11 +38,12 @@ class EvaluatedSet(NamedSet[Feature]):
     """Features by name: those that eval computed for one utterance, and those that the script stored."""
 
     noun = "feature"
+    per_utterance = ["_items", "record", "speaker", "files_read", "_failure"]
     sampling_rate = Option(16.0, "sampling rate in kHz that audio must have", low=0.001, high=MAX_KHZ - 1)
     frame_shift = Option(10.0, "ms from one frame to the next", low=0.001, high=1e9)
 
     norm: SpeakerNorm | None = None
-    not_for_descriptions = ["access", "set_norm", "show"]
+    not_for_descriptions = ["access", "get_norm", "set_norm", "show"]
     """What a description in a restricted interpreter may not call."""
 
     __eq__ = object.__eq__
@@ -50,6 +51,8 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def __init__(self) -> None:
         super().__init__()
+        self.kept: dict[str, Feature] = {}
+        """The features that stay from one eval to the next."""
         self.description: Callable[..., Any] | None = None
         self.access_step: Callable[..., Any] | None = None
         self.record: dict[str, Any] = {}
@@ -83,6 +86,11 @@ class EvaluatedSet(NamedSet[Feature]):
     def set_norm(self, norm: SpeakerNorm | None) -> None:
         """Set the speaker normalisation that follows the description, or with {} remove it."""
         self.norm = norm
+
+    @command
+    def get_norm(self) -> SpeakerNorm | None:
+        """Return the speaker normalisation, if there is one."""
+        return self.norm
 
     @command
     def access(self, record: AnyRecord) -> dict[str, Any]:
@@ -171,11 +179,6 @@ class EvaluatedSet(NamedSet[Feature]):
         """
         self._keep(name, Feature(SVector(values).array, self))
 
-    @property
-    def kept(self) -> dict[str, Feature]:
-        """The features that stay from one eval to the next."""
-        return {name: feature for name, feature in self._items.items() if not feature.transient}
-
     def stored_matrices(self) -> dict[str, np.ndarray[Any, Any]]:
         """The arrays, not copied, of all features that stay from one eval to the next."""
         return {name: feature.data.array for name, feature in self.kept.items()}
@@ -184,6 +187,9 @@ class EvaluatedSet(NamedSet[Feature]):
         """Store copies of what `stored_matrices` gave."""
         for name, values in matrices.items():
             (self.svector if np.ndim(values) == 1 else self.fmatrix)(name, values)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _names=[], _positions={})
 
     def __setitem__(self, name: str, values: Feature | ArrayLike) -> None:
         """Set a feature from frames or samples. One that a description sets goes at the next eval."""
@@ -208,14 +214,22 @@ class EvaluatedSet(NamedSet[Feature]):
 
     def _keep(self, name: str, feature: Feature) -> None:
         feature.name = name
+        if feature.transient:
+            self.kept.pop(name, None)
+        else:
+            self.kept[name] = feature
         if name in self._items:
             self._items[name] = feature
         else:
             self._insert(name, feature)
 
+    def _remove(self, name: str) -> None:
+        super()._remove(name)
+        self.kept.pop(name, None)
+
     def _drop_transient(self, failure: str) -> None:
         self._failure = failure
-        self._items = self.kept
+        self._items = dict(self.kept)
         self._names, self._positions = [], {}
         for feature in self._items.values():
             feature.doubt = failure

@@ -83,6 +83,7 @@ class Feature(JanusObject):
 
     made_by = "FeatureSet"
     parts = ["data"]
+    caches = ["doubt"]
 
     transient = False
     """It belongs to one utterance, and goes at the next eval."""

@@ -109,6 +109,7 @@ class SpeakerNorm(NamedSet[Speaker], Accumulator):
 
         prior: 1 first makes the mean of all these frames the .prior, as is right for the training data
         """
+        self.check_whole()
         if not self._sums:
             raise JanusError("there is no data: run accu first")
         if prior:
@@ -123,6 +124,7 @@ class SpeakerNorm(NamedSet[Speaker], Accumulator):
     @command
     def clear(self) -> None:
         """Forget every speaker. The settings, the projection and the prior stay."""
+        self.check_whole()
         self._sums = {}
         for name in list(self):
             self._remove(name)

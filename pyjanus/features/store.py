@@ -38,7 +38,7 @@ class FeatureStore(JanusObject):
     """Stands in for a FeatureSet's eval: computes one feature once for each record, and then reads it from disk."""
 
     parts = ["feature_set"]
-    caches = ["_hits", "_misses", "_unsaved", "_front_end"]
+    caches = ["_archive", "_hits", "_misses", "_unsaved", "_front_end"]
     _hits = _misses = _unsaved = 0
     _front_end: tuple[object, str] = None, ""
 

@@ -39,8 +39,8 @@ class Archive:
         self._scanned: dict[str, int] = {}
         self._own = ""
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Archive, (self.folder, self.prefix, self.format)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_own": ""}
 
     def __len__(self) -> int:
         self.refresh()

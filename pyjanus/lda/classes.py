@@ -28,6 +28,7 @@ class SortedFrames(NamedTuple):
 
 class FrameClasses(NamedSet[Item], Accumulator):
     noun = "class"
+    caches = ["_table", "dim"]
 
     def __init__(self, feature_set: FeatureSet | None = None, feature: str = "", dim: int = 0) -> None:
         """
@@ -55,6 +56,7 @@ class FrameClasses(NamedSet[Item], Accumulator):
         check_index(index, MAX_INDICES, "model")
         if class_ is None:
             return self._class_of.get(index, "")
+        self.check_whole()
         self.position(class_)
         self._class_of[index] = class_
         self._table = None

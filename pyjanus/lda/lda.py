@@ -22,6 +22,7 @@ class LDA(ScatterClasses):
     """Linear discriminant analysis: accumulates the total and the within-class covariance of a feature."""
 
     parts = ["matrix_t", "matrix_w", "mean", "transform"]
+    caches = ["_solution", "_solved_for"]
     not_built = [".matrixS"]
     _solved_for: list[bytes] | None = None
 

@@ -69,6 +69,15 @@ class ScatterClasses(FrameClasses[LDAClass]):
     @property
     def statistics(self) -> ClassStatistics:
         """Everything so far. Row i is class i; there may be spare rows, with a count of 0."""
+        self.check_whole()
+        return self._gathered()
+
+    def __getstate__(self) -> dict[str, Any]:
+        statistics = self._gathered()
+        is_empty = not (statistics.weight or self._unpaired)
+        return vars(self) | {"_statistics": ClassStatistics.empty(0) if is_empty else statistics}
+
+    def _gathered(self) -> ClassStatistics:
         if self._statistics.dim != self.dim:
             self._statistics = ClassStatistics.empty(self.dim)
         self._statistics.reserve(len(self))
@@ -87,12 +96,14 @@ class ScatterClasses(FrameClasses[LDAClass]):
     @option
     def unlabelled_n(self) -> int:
         """frames skipped because the path had no item for them"""
+        self.check_whole()
         return self._unlabelled_n
 
     @property
     @option
     def unmapped_n(self) -> int:
         """frames skipped because none of their items was mapped to a class"""
+        self.check_whole()
         return self._unmapped_n
 
     @command
@@ -141,6 +152,7 @@ class ScatterClasses(FrameClasses[LDAClass]):
     @command("clear", "clearAccus")
     def clear(self) -> None:
         """Forget what has been accumulated. The classes and their map stay."""
+        self.check_whole()
         self._reset()
 
     @command
@@ -200,7 +212,7 @@ class ScatterClasses(FrameClasses[LDAClass]):
         if statistics.statistics.dim:
             self.check_dim(statistics.statistics.dim, "the added data")
             classes = self.classes_named(statistics.names)
-            self.statistics.merge(statistics.statistics, classes)
+            self._gathered().merge(statistics.statistics, classes)
         self._unlabelled_n += statistics.unlabelled_n
         self._unmapped_n += statistics.unmapped_n
 
@@ -227,7 +239,7 @@ class ScatterClasses(FrameClasses[LDAClass]):
         self._waiting.append((vectors, classes, gammas))
         self._waiting_n += len(classes) + 1
         if self._waiting_n >= BLOCK_FRAMES:
-            _ = self.statistics
+            self._gathered()
 
     def _snapshot(self) -> NamedStatistics:
         seen = np.flatnonzero(self.statistics.counts)

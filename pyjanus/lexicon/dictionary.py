@@ -59,6 +59,7 @@ class Dictionary(DescribedSet[DictWord]):
 
     noun = "word"
     parts = ["phones", "tags"]
+    caches = ["_parsed"]
 
     def __init__(self, phones: Phones, tags: Tags) -> None:
         super().__init__()

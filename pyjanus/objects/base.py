@@ -9,6 +9,10 @@ from pyjanus.objects.marks import command
 
 Item = TypeVar("Item")
 
+OUTER_VALUES = "_outer_values"
+"""In a parallel loop, an instance's function that gives its per-utterance attributes from before the loop."""
+_NO_DEFAULT = object()
+
 
 def type_name(cls: type) -> str:
     """What Tcl calls a class: the `janus_type` that the class itself sets, or else its name."""
@@ -18,6 +22,20 @@ def type_name(cls: type) -> str:
 def declared(cls: type, name: str) -> list[str]:
     """A list such as `parts`, with the entries of every base class."""
     return [entry for base in reversed(cls.__mro__) for entry in vars(base).get(name, ())]
+
+
+class _PerUtterance:
+    """It is reached only when the instance lacks the attribute, as it does at the start of a parallel loop's item."""
+
+    def __init__(self, name: str, default: Any) -> None:
+        self._name, self._default = name, default
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        read = getattr(instance, "__dict__", {}).get(OUTER_VALUES)
+        value = read(self._name, self._default) if read else self._default
+        if value is _NO_DEFAULT:
+            raise AttributeError(self._name)
+        return value
 
 
 class JanusObject:
@@ -31,10 +49,10 @@ class JanusObject:
     """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
     not_built: ClassVar[list[str]] = ["-useN"]
     """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
-    caches: ClassVar[list[str]] = []
-    """Attributes that are only caches or counters. They are not pickled: a copy starts from the class's own values."""
+    caches: ClassVar[list[str]] = ["name"]
+    """Attributes that fill as the object is used, and decide no result. A parallel loop's body may change them."""
     per_utterance: ClassVar[list[str]] = []
-    """Attributes that the work on each utterance sets afresh. A parallel loop's body may change these."""
+    """Attributes that the work on each utterance sets afresh. A parallel loop's body may set them and then use them."""
     janus_type: ClassVar[str] = ""
     """The type's name in Tcl, where that is not the class's name. Subclasses do not inherit it."""
     made_by: ClassVar[str] = ""
@@ -45,16 +63,15 @@ class JanusObject:
         """Flags that `configure` gives only by name: scripts take Janus's from its list by position."""
         return ()
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in vars(cls).get("per_utterance", ()):
+            setattr(cls, name, _PerUtterance(name, getattr(cls, name, _NO_DEFAULT)))
+
     @command
     def puts(self) -> Any:
         """Return the contents as text."""
         return self.name
-
-    def __getstate__(self) -> Any:
-        state, caches = super().__getstate__(), declared(type(self), "caches")
-        return (
-            {name: value for name, value in state.items() if name not in caches} if isinstance(state, dict) else state
-        )
 
     def summary(self) -> str:
         """A few words on the contents, for `repr`."""
@@ -103,6 +120,17 @@ class Indexed(Sequence[Item], View):
 
 class Accumulator(ABC):
     """A trainer whose statistics can be taken out and added to another's: all that parallel training needs."""
+
+    is_partial = False
+    """It is a worker's copy in a parallel loop, and has only some items' statistics."""
+
+    def check_whole(self) -> None:
+        """Call this before anything is done with the statistics but adding to them."""
+        if self.is_partial:
+            raise JanusError(
+                f"{getattr(self, 'name', '') or type(self).__name__} is being merged, so the loop's body can only add"
+                " to its statistics; read, save, clear or change it before or after the loop"
+            )
 
     @abstractmethod
     def take_statistics(self) -> Any:

@@ -54,6 +54,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
 
     noun: ClassVar[str] = "item"
     parts = ["item"]
+    caches = ["_names", "_positions"]
     not_built = ["-blkSize"]
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
@@ -186,9 +187,13 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         try:
             yield
         except BaseException:
-            for name in reversed(self.names[count:]):
-                self._remove(name)
+            self.truncate(count)
             raise
+
+    def truncate(self, count: int) -> None:
+        """Take back the items after the first `count`, which nothing can use yet."""
+        for name in reversed(self.names[count:]):
+            self._remove(name)
 
     def _insert(self, name: str, item: object) -> None:
         if not name:

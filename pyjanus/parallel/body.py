@@ -1,7 +1,7 @@
 """What the loop needs from a body, be it a Tcl script or a Python function."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from pyjanus.errors import JanusError
@@ -13,6 +13,9 @@ class LoopBody(ABC):
     scratch: Sequence[str]
     """The names of what the body may change all the same."""
 
+    may_skip = False
+    """An item that fails for a fault of its utterance gives a `Skipped`."""
+
     @abstractmethod
     def outer(self) -> Mapping[str, Any]:
         """The outer objects and values by name. A change to one would be lost with the worker's copy."""
@@ -21,7 +24,7 @@ class LoopBody(ABC):
         """Prepare for the first chunk."""
 
     @abstractmethod
-    def run(self, items: Sequence[Any], first: int) -> tuple[list[Any], Any]:
+    def run(self, items: Sequence[Any], first: int, item_done: Callable[[], None]) -> tuple[list[Any], Any]:
         """The items' results, and a report for `receive`. `first` is the first item's index in the whole list."""
 
     def close(self) -> None:  # noqa: B027
@@ -41,3 +44,11 @@ def item_error(index: int, label: str, message: str, trace: str = "") -> JanusEr
     error = JanusError("\n".join(lines))
     error.trace = trace
     return error
+
+
+def lost_change(body: LoopBody, name: str) -> JanusError:
+    return JanusError(
+        f"the body changes {name}, but each worker has its own copy, so the change would be lost; do that before the"
+        f" loop, or after it from the bodies' results, or write {body.spell('scratch', [*body.scratch, name])} if"
+        " nothing needs the change"
+    )

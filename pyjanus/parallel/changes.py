@@ -1,159 +1,115 @@
-"""Finding what a body changed in a worker's copies, since such a change would be lost with them.
+"""Finding what a body changed in a worker's copies. All that an object pickles counts, but its declared `caches`."""
 
-Only what an object shows is compared: its private attributes hold caches, which fill as it is used.
-"""
-
+import functools
+import pickle
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from types import ModuleType
+from collections.abc import Mapping, Sequence
+from types import CodeType
 from typing import Any
 
+import cloudpickle
+import numpy as np
+
 from pyjanus.errors import JanusError
-from pyjanus.objects.base import Accumulator, JanusObject
-from pyjanus.objects.sets import NamedSet
-from pyjanus.parallel.body import LoopBody
+from pyjanus.objects.base import Accumulator, JanusObject, declared
+from pyjanus.parallel.body import lost_change
 from pyjanus.parallel.snapshot import Contents, title_of
-
-MAX_COPIED_BYTES = 1 << 24
-"""Of a larger array only a checksum is kept."""
-
-_PLAIN = {str, bytes, int, bool, type(None)}
-_REFILLING_METHODS = ("eval", "make")
-
-
-class _Anything:
-    def __eq__(self, other: object) -> bool:
-        return True
-
-
-_ANYTHING = _Anything()
-
-
-class _TakeBack(Exception):
-    pass
 
 
 class Watch:
-    """Remembers how the copies looked before the first item."""
+    """Remembers the copies as they were before the first item."""
 
     def __init__(self, contents: Contents) -> None:
-        self._body, self._merged, others = contents
-        outer, scratch = self._body.outer(), self._body.scratch
-        self._names = {id(each): title_of(each) for each in (*self._merged, *others)}
+        self._body, self._merged, objects = contents
+        outer = self._body.outer()
+        self._names = {id(each): title_of(each) for each in objects if isinstance(each, Accumulator)}
+        self._accumulators = [each for each in objects if id(each) in self._names]
         self._names |= {id(value): name for name, value in outer.items()}
-        self._unmerged = [(each, _held_by(each)) for each in others if self._names[id(each)] not in scratch]
-        self._unnamed = {self._names[id(each)]: each for each in (*self._merged, *others)}
-        watched = self._unnamed | dict(outer)
-        self._looks = {name: _look(value) for name, value in watched.items() if name not in scratch}
-        for accumulator in self._merged:
-            look = self._looks.get(self._names[id(accumulator)], {})
-            # What is still 0, as a dimension is, comes from the first data, here and in the original alike.
-            look.update({name: _ANYTHING for name, value in look.items() if type(value) is int and not value})
-
-    @contextmanager
-    def new_items(self) -> Iterator[list[list[str]]]:
-        """Yield a list that is given the items that each merged set gains in the block, and remove those items.
-
-        Statistics bring their classes with them. Left here, these would make a chunk depend on those before it.
-        """
-        gained: list[list[str]] = []
-        sizes = [len(_items(each)) for each in self._merged]
-        with suppress(_TakeBack), items_taken_back_on_failure(self._merged):
-            yield gained
-            gained += [list(_items(each)[size:]) for each, size in zip(self._merged, sizes, strict=True)]
-            raise _TakeBack
+        self._identities = {name: value for name, value in outer.items() if isinstance(value, JanusObject)}
+        self._before = self._checksums()
 
     def check(self) -> None:
         """Call this once the merged accumulators are empty again."""
-        if missing := [self._names[id(each)] for each, before in self._unmerged if _held_by(each) != before]:
-            wanted = self._body.spell("merge", [self._names[id(each)] for each in self._merged] + missing)
-            raise JanusError(f"the body accumulates into {' and '.join(missing)}, which would be lost; write {wanted}")
-        watched = self._unnamed | dict(self._body.outer())
-        for name, before in self._looks.items():
-            if before != _look(watched.get(name)):
-                raise lost_change(self._body, name)
+        body, outer = self._body, self._body.outer()
+        for name, value in self._identities.items():
+            if outer.get(name) is not value and (
+                name not in body.scratch or any(value is each for each in self._merged)
+            ):
+                raise JanusError(f"the body destroys or replaces {name}; {lost_change(body, name)}")
+        now = self._checksums()
+        for name in self._before | now:
+            if self._before.get(name) != now.get(name):
+                raise self._explain(name)
+
+    def _checksums(self) -> dict[str, int]:
+        outer = self._body.outer()
+        known = set(map(id, outer.values()))
+        unnamed = [each for each in self._accumulators if id(each) not in known]
+        roots = [*outer.items(), *((title_of(each), each) for each in unnamed)]
+        return checksums(roots, self._body.scratch)
+
+    def _explain(self, name: str) -> JanusError:
+        merged = [self._names[id(each)] for each in self._merged]
+        others = [each for each in self._accumulators if self._names[id(each)] not in (*merged, *self._body.scratch)]
+        missing = [self._names[id(each)] for each in others if each.take_statistics() is not None]
+        if name not in missing:
+            return lost_change(self._body, name)
+        wanted = self._body.spell("merge", merged + missing)
+        return JanusError(f"the body accumulates into {' and '.join(missing)}, which would be lost; write {wanted}")
 
 
-def lost_change(body: LoopBody, name: str) -> JanusError:
-    return JanusError(
-        f"the body changes {name}, but each worker has its own copy, so the change would be lost; do that before the"
-        f" loop, or after it from the bodies' results, or write {body.spell('scratch', [*body.scratch, name])} if"
-        " nothing needs the change"
-    )
+class _Checksum:
+    value = 0
+
+    def write(self, data: Any) -> None:
+        self.value = zlib.crc32(data, self.value)
 
 
-@contextmanager
-def items_taken_back_on_failure(objects: Iterable[Any]) -> Iterator[None]:
-    with ExitStack() as stack:
-        for each in objects:
-            if isinstance(each, NamedSet):
-                stack.enter_context(each.all_or_nothing())
-        yield
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType:
+            return int, (id(value),)
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            return int, (zlib.crc32(value.ravel().view("u1").data, zlib.crc32(f"{value.dtype}{value.shape}".encode())),)
+        caches = _caches_of(value.__class__)
+        return (
+            super().reducer_override(value) if caches is None else _reduced(value, caches) if caches else NotImplemented
+        )
 
 
-def is_scratch(value: JanusObject) -> bool:
-    """Whether an object is filled anew for each utterance. A class can say so itself, in `is_scratch`."""
-    return getattr(value, "is_scratch", any(hasattr(value, method) for method in _REFILLING_METHODS))
-
-
-def _items(value: Any) -> Sequence[str]:
-    return value.names if isinstance(value, NamedSet) else ()
-
-
-def _look(value: Any) -> dict[str, Any]:
-    """A table that compares equal for as long as the value stays as it is."""
-    if isinstance(value, ModuleType | type) or (isinstance(value, JanusObject) and is_scratch(value)):
-        return {}
-    shown = {name: part for name, part in getattr(value, "__dict__", {}).items() if not name.startswith("_")}
-    if not isinstance(value, JanusObject | Accumulator):
-        return _frozen(shown) | {"": _frozen(value)}
-    # A list of sub-objects grows on demand.
-    look = {
-        name: _frozen(part)
-        for name, part in shown.items()
-        if name not in getattr(value, "parts", ()) or not isinstance(part, list)
+def checksums(roots: list[tuple[str, Any]], ignored: Sequence[str]) -> dict[str, int]:
+    """One for each name. Of those that differ from an earlier call's, the first has changed for certain."""
+    checksum = _Checksum()
+    pickler = _Pickler(checksum, pickle.HIGHEST_PROTOCOL)
+    # Objects that the pickler takes as written already appear within others as mere references.
+    apart = {
+        id(value): value for name, value in roots if name in ignored or isinstance(value, JanusObject | Accumulator)
     }
-    if isinstance(value, Accumulator):
-        look |= {name: _storage(part) for name, part in shown.items() if look.get(name) is None and _is_helper(part)}
-    return look | {"": (list(_items(value)), len(value) if isinstance(value, Mapping) else 0)}
+    pickler.memo = {key: (index, value) for index, (key, value) in enumerate(apart.items())}
+    found: dict[str, int] = {}
+    for name, value in roots:
+        if name not in ignored:
+            checksum.value = found.get(name, 0)
+            pickler.dump(
+                _reduced(value, _caches_of(value.__class__) or frozenset())[2:] if id(value) in apart else value
+            )
+            found[name] = checksum.value
+    return found
 
 
-def _is_helper(value: Any) -> bool:
-    return hasattr(value, "__dict__") and not isinstance(value, JanusObject | Accumulator) and not callable(value)
-
-
-def _storage(helper: Any) -> dict[str, Any]:
-    """Of a plain object that holds a trainer's model, everything but the caches that are still empty."""
-    return {name: _ANYTHING if part is None else _frozen(part) for name, part in vars(helper).items()}
-
-
-def _held_by(accumulator: Accumulator) -> Any:
-    statistics = accumulator.take_statistics()
-    if statistics is not None:
-        accumulator.add_statistics(statistics)
-    return _frozen(statistics)
-
-
-def _frozen(value: Any, inside: tuple[int, ...] = ()) -> Any:
-    if type(value) in _PLAIN:
-        return value
-    if isinstance(value, float):
-        return value.hex()  # a NaN differs from itself
-    if id(value) in inside or callable(value):
+@functools.cache
+def _caches_of(cls: type) -> frozenset[str] | None:
+    """None for a class that knows nothing of them."""
+    if not issubclass(cls, JanusObject) and not isinstance(getattr(cls, "caches", None), list):
         return None
-    if hasattr(value, "__array__"):
-        array = value.__array__()
-        return array.shape, array.tobytes() if array.nbytes < MAX_COPIED_BYTES else zlib.crc32(array.ravel().data)
-    if isinstance(value, JanusObject | Accumulator):
-        return None
-    inside += (id(value),)
-    if isinstance(value, Mapping):
-        return {key: _frozen(item, inside) for key, item in value.items()}
-    if isinstance(value, set):
-        return frozenset(value)
-    if isinstance(value, Sequence):
-        return list(value) if _PLAIN.issuperset(map(type, value)) else [_frozen(item, inside) for item in value]
-    if hasattr(value, "__dataclass_fields__"):
-        return [_frozen(getattr(value, name), inside) for name in value.__dataclass_fields__]
-    return None
+    names = frozenset(declared(cls, "caches"))
+    # The many small items of a set have nothing to leave out, and the pickler's own way with them is quicker.
+    return names if names != {"name"} else frozenset()
+
+
+def _reduced(value: Any, caches: frozenset[str]) -> tuple[Any, ...]:
+    create, arguments, state, *rest = (*value.__reduce_ex__(pickle.HIGHEST_PROTOCOL), None)[:5]
+    if isinstance(state, Mapping):
+        names = sorted(state.keys() - caches)
+        state = " ".join(names), [state[name] for name in names]
+    return create, arguments, state, *rest

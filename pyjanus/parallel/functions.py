@@ -7,15 +7,15 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from types import CodeType
 from typing import Any, TypeVar
 
 import cloudpickle
 
-from pyjanus.errors import explain
+from pyjanus.errors import explain, is_fault_of_utterance
 from pyjanus.objects.base import JanusObject
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
+from pyjanus.parallel.skips import SkipList, Skipped
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,6 +30,7 @@ def parallel_map(
     scheduler: str | None = None,
     scratch: Sequence[str] = (),
     chunks: int | None = None,
+    skip: SkipList | None = None,
 ) -> list[Result]:
     """Call a function for each item, on every core, and return its results in order.
 
@@ -40,11 +41,12 @@ def parallel_map(
     scheduler: the address of a Dask cluster to run on
     scratch: the names of outer variables that the function may change, in a worker's copy only
     chunks: the number of pieces that the items are cut into (default: 8, more for many items)
+    skip: an item that fails for a fault of its utterance is noted there, and has no result
     """
     objects = [merge] if isinstance(merge, JanusObject) else merge
     with _sent_by_value(function):
         body = _FunctionBody(function, [scratch] if isinstance(scratch, str) else scratch)
-        return run_loop(body, list(items), objects, jobs=jobs, scheduler=scheduler, chunks=chunks)
+        return run_loop(body, list(items), objects, jobs=jobs, scheduler=scheduler, chunks=chunks, skip=skip)
 
 
 class _FunctionBody(LoopBody):
@@ -55,14 +57,17 @@ class _FunctionBody(LoopBody):
     def outer(self) -> dict[str, Any]:
         return _outer_values(self._function, set())
 
-    def run(self, items: Sequence[Any], first: int) -> tuple[list[Any], None]:
+    def run(self, items: Sequence[Any], first: int, item_done: Callable[[], None]) -> tuple[list[Any], None]:
         results = []
         for index, item in enumerate(items, first):
             try:
                 results.append(self._function(item))
             except (Exception, SystemExit) as error:
-                frames = traceback.format_tb(error.__traceback__)[1:]
-                raise item_error(index, reprlib.repr(item), explain(error), "".join(frames)) from error
+                if not (self.may_skip and is_fault_of_utterance(error)):
+                    frames = traceback.format_tb(error.__traceback__)[1:]
+                    raise item_error(index, reprlib.repr(item), explain(error), "".join(frames)) from error
+                results.append(Skipped(str(item), explain(error)))
+            item_done()
         return results, None
 
     def spell(self, flag: str, names: Sequence[str]) -> str:
@@ -70,32 +75,36 @@ class _FunctionBody(LoopBody):
 
 
 def _outer_values(function: Any, seen: set[int]) -> dict[str, Any]:
-    """What a function reaches from outside itself, by name; likewise the functions of its module that it calls."""
+    """All that a copy of a function came with, by name. Its globals are only those that it uses."""
     seen.add(id(function))
     if isinstance(function, functools.partial):
         given = {f"argument {position}": value for position, value in enumerate(function.args)}
         with suppress(TypeError, ValueError):
             given = dict(inspect.signature(function.func).bind_partial(*function.args).arguments)
-        return _outer_values(function.func, seen) | given | function.keywords
+        return _joined(given | function.keywords, _outer_values(function.func, seen))
     if inspect.ismethod(function):
-        return _outer_values(function.__func__, seen) | {"self": function.__self__}
+        return _joined({"self": function.__self__}, _outer_values(function.__func__, seen))
     if not inspect.isfunction(function):
         return {"self": function}
-    values = {name: function.__globals__[name] for name in _names(function.__code__) if name in function.__globals__}
+    is_imported = function.__globals__ is getattr(sys.modules.get(function.__module__), "__dict__", None)
+    values = {} if is_imported else {name: each for name, each in function.__globals__.items() if name[:2] != "__"}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not assigned yet
             values[name] = cell.cell_contents
-    for value in list(values.values()):
-        if inspect.isfunction(value) and value.__module__ == function.__module__ and id(value) not in seen:
-            values = _outer_values(value, seen) | values
+    values[f"a default of {function.__name__}"] = function.__defaults__, function.__kwdefaults__, vars(function)
+    for name, value in list(values.items()):
+        if inspect.isfunction(value):
+            values[name] = value.__code__
+            values = values if id(value) in seen else _joined(values, _outer_values(value, seen))
     return values
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _names(constant)
+def _joined(values: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
+    """Another function may have another variable of the same name."""
+    for name, value in more.items():
+        while values.setdefault(name, value) is not value:
+            name += "'"
+    return values
 
 
 @contextmanager

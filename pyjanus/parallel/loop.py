@@ -12,9 +12,11 @@ from threadpoolctl import threadpool_limits
 from pyjanus.errors import JanusError, quoted
 from pyjanus.objects.base import Accumulator
 from pyjanus.objects.progress import progress
-from pyjanus.parallel.body import LoopBody
-from pyjanus.parallel.changes import items_taken_back_on_failure, lost_change
+from pyjanus.objects.sets import NamedSet
+from pyjanus.parallel.body import LoopBody, lost_change
+from pyjanus.parallel.skips import SkipList
 from pyjanus.parallel.snapshot import pack, title_of
+from pyjanus.parallel.utterance_state import InCaller
 from pyjanus.parallel.worker import Chunk, Copy, Outcome, replay
 
 MAX_JOBS = 1024
@@ -31,9 +33,10 @@ def run_loop(
     jobs: int | None,
     scheduler: str | None,
     chunks: int | None,
+    skip: SkipList | None = None,
 ) -> list[Any]:
     """The body's result for each item. If anything fails, the merged objects are left as they were."""
-    merged = accumulators_of(merge)
+    merged, body.may_skip = accumulators_of(merge), skip is not None
     if jobs is not None or not scheduler:
         jobs = _job_count(jobs)
     if chunks is None and not merged:
@@ -47,7 +50,8 @@ def run_loop(
     # The last bits of a matrix product can depend on the number of threads.
     with threadpool_limits(1), progress("parallel loop", len(items)) as advance:
         with _emptied(merged) as before:
-            snapshot = pack(body, merged, stays_here=stays_here)
+            snapshot, objects = pack(body, merged, stays_here=stays_here)
+        utterance = InCaller(objects)
         if scheduler:
             from pyjanus.parallel.cluster import run_on_cluster
 
@@ -63,11 +67,15 @@ def run_loop(
                 replay(outcome.output)
                 if outcome.error:
                     raise outcome.error
+                assert outcome.usage is not None
+                utterance.receive(outcome.usage)
                 body.receive(outcome.report)
                 postponed += _merge(body, merged, outcome)
                 results += outcome.results
                 advance(len(outcome.results))
+            results = results if skip is None else skip.sift(results)
             _add_all(postponed)
+    utterance.finish()
     return results
 
 
@@ -112,7 +120,10 @@ def _job_count(jobs: int | None) -> int:
 
 def _run_here(snapshot: bytes, chunks: Sequence[Chunk]) -> Generator[Outcome]:
     with closing(Copy(snapshot)) as copy:
-        yield from map(copy.run, chunks)
+        for (
+            chunk
+        ) in chunks:  # one copy runs them all, so the last check sees every change; the first is for a quick error
+            yield copy.run(chunk, check=chunk is chunks[0] or chunk is chunks[-1])
 
 
 @contextmanager
@@ -128,15 +139,14 @@ def _emptied(merged: Sequence[Accumulator]) -> Iterator[Held]:
 
 @contextmanager
 def _restored_on_failure(before: Held) -> Iterator[None]:
+    sizes = [(each, len(each)) for each, _ in before if isinstance(each, NamedSet)]
     try:
-        with items_taken_back_on_failure(accumulator for accumulator, _ in before):
-            try:
-                yield
-            except BaseException:
-                for accumulator, _ in before:
-                    accumulator.take_statistics()
-                raise
+        yield
     except BaseException:
+        for accumulator, _ in before:
+            accumulator.take_statistics()
+        for each, size in sizes:
+            each.truncate(size)
         _add_all(before)
         raise
 

@@ -15,6 +15,7 @@ from concurrent.futures import BrokenExecutor, Future
 from pathlib import Path
 
 from pyjanus.errors import JanusError, log
+from pyjanus.memory import keep_freed_blocks
 from pyjanus.parallel.worker import Chunk, Outcome, Surroundings, serve
 
 ATTEMPTS = 3
@@ -115,6 +116,7 @@ def _start_worker(parent: int, folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
+    keep_freed_blocks()
     threading.Thread(target=follow_parent, daemon=True).start()
 
 

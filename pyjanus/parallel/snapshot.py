@@ -1,4 +1,4 @@
-"""The body and all that it uses as one pickle, which also lists the accumulators that are in it."""
+"""The body and all that it uses as one pickle, which also lists the objects that are in it."""
 
 import io
 import marshal
@@ -20,24 +20,24 @@ _classes: dict[int, type] = {}
 class Contents(NamedTuple):
     body: LoopBody
     merged: list[Accumulator]
-    others: list[Accumulator]
+    objects: list[Any]
+    """Every JanusObject and accumulator, in the same order for the original and its copies."""
 
 
 class _Pickler(cloudpickle.Pickler):
     def __init__(self, stream: io.BytesIO, stays_here: bool) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
-        self.accumulators: list[Accumulator] = []
+        self.objects: list[Any] = []
         self._stays_here = stays_here
 
     def reducer_override(self, value: Any) -> Any:
         kinds = type(value).__mro__  # isinstance is slow for an abstract class, and this runs for every object
-        if Accumulator in kinds:
-            self.accumulators.append(value)
-        elif JanusObject in kinds:
+        if JanusObject in kinds or Accumulator in kinds:
+            self.objects.append(value)
             return NotImplemented
-        elif type(value) is CodeType:
+        if type(value) is CodeType:
             return marshal.loads, (marshal.dumps(value),)  # cloudpickle drops the file's name, which a trace needs
-        elif self._stays_here and isinstance(value, type):
+        if self._stays_here and isinstance(value, type):
             # Loading a copy of a script's class here would replace the methods of the original.
             _classes[id(value)] = value
             return _class_at, (id(value),)
@@ -48,22 +48,23 @@ def _class_at(address: int) -> type:
     return _classes[address]
 
 
-def pack(body: LoopBody, merged: Sequence[Accumulator], *, stays_here: bool) -> bytes:
+def pack(body: LoopBody, merged: Sequence[Accumulator], *, stays_here: bool) -> tuple[bytes, list[Any]]:
+    """The pickle, and the originals of its objects."""
     stream = io.BytesIO()
     pickler = _Pickler(stream, stays_here)
     try:
         pickler.dump(body)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:
-        raise JanusError(f"{_culprit(body)} cannot be copied to the workers: {explain(error)}") from error
-    others = {id(each): each for each in pickler.accumulators}
+        raise JanusError(f"{_culprit(body, error)} cannot be copied to the workers: {explain(error)}") from error
+    known = set(map(id, pickler.objects))
     for accumulator in merged:
-        if others.pop(id(accumulator), None) is None:
+        if id(accumulator) not in known:
             raise JanusError(
                 f"{title_of(accumulator)} is to be merged, but the body does not refer to it; it must be a variable"
                 " that the function uses, or an argument given with functools.partial"
             )
-    pickler.dump((list(merged), list(others.values())))
-    return stream.getvalue()
+    pickler.dump((list(merged), pickler.objects[:]))
+    return stream.getvalue(), pickler.objects
 
 
 def unpack(snapshot: bytes) -> Contents:
@@ -76,10 +77,11 @@ def title_of(value: Any) -> str:
     return getattr(value, "name", "") or f"the {type(value).__name__}"
 
 
-def _culprit(body: LoopBody) -> str:
+def _culprit(body: LoopBody, error: Exception) -> str:
     for name, value in body.outer().items():
         try:
             cloudpickle.dumps(value)
-        except Exception:
-            return name
+        except Exception as same:
+            if str(same) == str(error):
+                return name
     return "something that the body uses"

@@ -7,15 +7,17 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from pyjanus.errors import JanusError, explain, log
 from pyjanus.files.text import get_encoding, set_encoding
+from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
 from pyjanus.parallel.snapshot import unpack
+from pyjanus.parallel.utterance_state import InWorker, Usage
 
 LARGE_BYTES = 1 << 25
 
@@ -35,6 +37,7 @@ class Outcome(NamedTuple):
     new_items: Sequence[Sequence[str]] = ()
     """For each of them, the items that the body added."""
     report: Any = None
+    usage: Usage | None = None
     output: Sequence[Printed] = ()
     error: JanusError | None = None
 
@@ -60,30 +63,50 @@ class Copy:
 
     def __init__(self, snapshot: bytes) -> None:
         if len(snapshot) > LARGE_BYTES:
-            gc.collect()  # an earlier loop's copy lingers in its reference cycles
+            gc.collect()  # to make room: an earlier loop's copy may linger in its reference cycles
         contents = unpack(snapshot)
         self._body, self._merged = contents.body, contents.merged
-        for accumulator in (*contents.merged, *contents.others):
-            if hasattr(accumulator, "hold_in_memory"):
-                accumulator.hold_in_memory()
-        for accumulator in self._merged:
-            accumulator.take_statistics()
-        self._watch = Watch(contents)
+        for each in contents.objects:
+            if hasattr(each, "hold_in_memory"):
+                each.hold_in_memory()
+        self._take_statistics()
         self._body.start()
+        self._watch, self._utterance = Watch(contents), InWorker(contents.objects)
 
-    def run(self, chunk: Chunk) -> Outcome:
+    def run(self, chunk: Chunk, *, check: bool = True) -> Outcome:
+        folder, sizes = os.getcwd(), [len(_items(each)) for each in self._merged]
         Copy.running += 1
         try:
-            with chdir(os.curdir), self._watch.new_items() as new_items:
-                results, report = self._body.run(chunk.items, chunk.first)
-                statistics = [accumulator.take_statistics() for accumulator in self._merged]
+            for each in self._merged:
+                each.is_partial = True
+            self._utterance.begin()
+            results, report = self._body.run(chunk.items, chunk.first, self._utterance.item_done)
+            if os.getcwd() != folder:
+                raise JanusError("the body changes the working folder; go back before it ends, or cd before the loop")
         finally:
             Copy.running -= 1
-        self._watch.check()
-        return Outcome(results, statistics, new_items, report)
+            os.chdir(folder)
+        usage, statistics = self._utterance.end(), self._take_statistics()
+        # Statistics bring their classes with them. Left here, these would make a chunk depend on those before it.
+        new_items = [list(_items(each)[size:]) for each, size in zip(self._merged, sizes, strict=True)]
+        for each, size in zip(self._merged, sizes, strict=True):
+            if isinstance(each, NamedSet):
+                each.truncate(size)
+        if check:
+            self._watch.check()
+        return Outcome(results, statistics, new_items, report, usage)
 
     def close(self) -> None:
         self._body.close()
+
+    def _take_statistics(self) -> list[Any]:
+        for each in self._merged:
+            each.is_partial = False
+        return [each.take_statistics() for each in self._merged]
+
+
+def _items(value: Any) -> Sequence[str]:
+    return value.names if isinstance(value, NamedSet) else ()
 
 
 _copies: dict[str, Copy] = {}

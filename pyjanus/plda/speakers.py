@@ -120,7 +120,7 @@ class SpeakerClasses(ScatterClasses):
 
     def _follow_front(self) -> None:
         if self._fed_through != self.front.fingerprint:
-            if self.statistics.weight:
+            if self._gathered().weight:
                 raise JanusError("the front has changed since the statistics were accumulated; run clear first")
             self._fed_through, self.dim = self.front.fingerprint, self.front.output_dim or self._raw_dim
 

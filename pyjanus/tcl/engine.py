@@ -123,6 +123,10 @@ class Engine:
             self.tk.call("format", "%s", message)
         return _FAILURE
 
+    def cause_of(self, message: str) -> BaseException | None:
+        """The exception behind one of Tcl's error messages, if it came from a callback."""
+        return self._last_failure[2] if self._last_failure and self._last_failure[0] in message else None
+
     def places(self, trace: str, script: str = "") -> list[Place]:
         """Where a trace's failing command is, then each call that led to it."""
         return places(trace, lambda proc: self._place("::pyjanus::definition", proc), script)

@@ -2,6 +2,7 @@
 
 namespace eval ::pyjanus {
     variable channelEncoding utf-8
+    namespace eval parallel { variable tracing 0 }
 }
 
 # File names are UTF-8 whatever the locale, as they are for Python.
@@ -22,6 +23,12 @@ proc ::pyjanus::unknown {name args} {
     }
 }
 namespace unknown ::pyjanus::unknown
+
+# The binding's own uses of commands that a parallel loop observes in its body.
+proc ::pyjanus::own {args} {
+    lassign [list $::pyjanus::parallel::tracing 0] before ::pyjanus::parallel::tracing
+    try { uplevel #0 $args } finally { set ::pyjanus::parallel::tracing $before }
+}
 
 # The file and line of the innermost running command that came from a file.
 proc ::pyjanus::location {} {

@@ -14,6 +14,7 @@ from pyjanus.files import FilePath
 from pyjanus.files.lists import parse_record, quote
 from pyjanus.tcl.conversion import to_tcl
 from pyjanus.tcl.engine import Engine
+from pyjanus.tcl.paths import leading_name
 from pyjanus.tcl.registry import Registry
 from pyjanus.tcl.signature import Signature, resolve_annotation, signature_of
 from pyjanus.tcl.type_commands import TypeCommands
@@ -32,6 +33,8 @@ class Interpreter(MutableMapping[str, Any]):
         self.engine = Engine()
         self.registry = Registry(self.engine)
         self.types = TypeCommands(self.registry)
+        self.made_in_loops: set[str] = set()
+        """Objects that the body of a parallel loop made, and that are gone."""
         self.functions: dict[str, Callable[..., Any] | str] = {}
         for name, function in catalogue.COMMANDS.items():
             self._define_function(name, function)
@@ -164,6 +167,8 @@ class Interpreter(MutableMapping[str, Any]):
 
     def _suggest(self, word: str) -> str:
         """The end of the message for an unknown command."""
+        if leading_name(word, self.made_in_loops):
+            return ": an object that parallelForeach's body makes lasts for one item; return what is needed of it"
         if word in catalogue.NOT_BUILT.split():
             return f": Janus's {word} is not built in pyjanus"
         if word in catalogue.PARTS_ONLY.split():

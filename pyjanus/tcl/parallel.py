@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
 from typing import Any
 
 from pyjanus import catalogue
-from pyjanus.errors import JanusError, JanusExit
+from pyjanus.errors import JanusError, JanusExit, is_fault_of_utterance
 from pyjanus.files.lists import join_list, quote, split_list
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
+from pyjanus.parallel.skips import SkipList, Skipped
 from pyjanus.tcl.engine import tcl_file
 from pyjanus.tcl.interpreter import Interpreter
 from pyjanus.tcl.signature import signature_of
@@ -26,6 +28,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
       -scheduler address  run on the Dask cluster at this address
       -scratch names      outer objects and variables that the body may change, in a worker's copy only
       -chunks N           the number of pieces that the list is cut into (default: 8, more for a long list)
+      -skip skipList      an item that fails for a fault of its utterance is noted there, and has no result
 
     variable: is set to each item in turn; several variables take several items, as in foreach
     items: a list
@@ -42,10 +45,11 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     values += ("",) * (-len(values) % len(variables))
     groups = list(zip(*[iter(values)] * len(variables), strict=True))
     merged = [janus.registry.resolve(name) for name in merge]
-    body = _ScriptBody(janus, variables, words[-1], merge, scratch)
+    body = _ScriptBody(janus, variables, words[-1], scratch)
     results = run_loop(body, groups, merged, **options)
     if groups:
         _in_caller(janus, "finish", tuple(variables), groups[-1])
+    janus.made_in_loops |= body.made
     return results
 
 
@@ -56,21 +60,22 @@ def _flags(
     scheduler: str = "",
     scratch: Sequence[str] = (),
     chunks: int | None = None,
+    skip: SkipList | None = None,
 ) -> tuple[Sequence[str], Sequence[str], dict[str, Any]]:
-    return merge, scratch, {"jobs": jobs, "scheduler": scheduler, "chunks": chunks}
+    return merge, scratch, {"jobs": jobs, "scheduler": scheduler, "chunks": chunks, "skip": skip}
 
 
 class _ScriptBody(LoopBody):
     """A script with the objects, procs and variables of its interpreter. Each copy has its own interpreter."""
 
-    def __init__(
-        self, janus: Interpreter, variables: Sequence[str], script: str, merge: Sequence[str], scratch: Sequence[str]
-    ) -> None:
+    def __init__(self, janus: Interpreter, variables: Sequence[str], script: str, scratch: Sequence[str]) -> None:
         _load(janus, "caller", "capture")
         self._janus = janus
-        self._variables, self._script, self._merge, self.scratch = tuple(variables), script, merge, tuple(scratch)
+        self._variables, self._script, self.scratch = tuple(variables), script, tuple(scratch)
         self._state = _in_caller(janus, "capture")
-        self._objects = dict(janus.registry.objects)
+        self._objects, self._scripts = dict(janus.registry.objects), dict(janus.registry.scripts)
+        self.made: set[str] = set()
+        self._sought: set[str] = set()
         self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
         self._defaults = janus.types.defaults
         self._functions = {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
@@ -81,7 +86,13 @@ class _ScriptBody(LoopBody):
         return {name: value for name, value in vars(self).items() if name != "_janus"}
 
     def outer(self) -> dict[str, Any]:
-        return self._objects
+        objects = self._janus.registry.objects
+        outer = {name: objects[name] for name in self._objects if name in objects}
+        return (
+            outer
+            | self._functions
+            | {"a type's defaults": self._janus.types.defaults, "env": _environment_of(self._janus)}
+        )
 
     def start(self) -> None:
         self._janus = janus = Interpreter()
@@ -90,28 +101,39 @@ class _ScriptBody(LoopBody):
             janus.call("set", f"::env({name})", value)
         janus.update(self._types | self._functions | self._objects)
         janus.types.defaults = self._defaults
+        janus.registry.scripts.update(self._scripts)
+        janus.engine.define_guarded("::pyjanus::parallel::maySkip", self._may_skip)
         _load(janus, "worker", "restore")
         janus.engine.call("::pyjanus::parallel::restore", self._state, self._variables, self._script, self.scratch)
 
-    def run(self, items: Sequence[tuple[str, ...]], first: int) -> tuple[list[Any], Any]:
-        janus = self._janus
+    def run(self, items: Sequence[tuple[str, ...]], first: int, item_done: Callable[[], None]) -> tuple[list[Any], Any]:
+        janus, registry = self._janus, self._janus.registry
+        results: list[Any] = []
+
+        def finish_item(failed: str, result: str) -> None:
+            results.append(Skipped(" ".join(items[len(results)]), result) if failed == "1" else result)
+            item_done()
+            for name in registry.objects.keys() - self._objects.keys() - set(self.scratch):
+                self.made.add(name)
+                registry.remove(name)
+
+        janus.made_in_loops = self.made
+        janus.engine.define_guarded("::pyjanus::parallel::itemDone", finish_item)
         try:
             answer = janus.engine.call("::pyjanus::parallel::runChunk", tuple(items))
         except JanusExit:
             answer = ""
+        index = min(len(results), len(items) - 1)
         if janus.exit_status is not None:
-            index = int(janus.eval("llength $::pyjanus::parallel::results"))
             raise item_error(first + index, self._label(items[index]), "a body cannot exit; raise an error instead")
-        listed, failure, report = _split(janus, answer)
-        results = list(_split(janus, listed))
+        failure, report, sought = _split(janus, answer)
         if failure:
             message, trace = _split(janus, failure)
-            index = min(len(results), len(items) - 1)
             raise item_error(first + index, self._label(items[index]), message, _body_trace(trace, message))
-        for name in self._merge:
-            if name in self._objects and janus.registry.objects.get(name) is not self._objects[name]:
-                raise JanusError(f"the body destroys or replaces {name}, which is in -merge")
-        return results, report
+        return results, (report, self.made, _split(janus, sought))
+
+    def _may_skip(self, message: str) -> int:
+        return int(self.may_skip and is_fault_of_utterance(self._janus.engine.cause_of(message)))
 
     def close(self) -> None:
         for name in self._environment:  # the process stays for the next loop
@@ -121,8 +143,17 @@ class _ScriptBody(LoopBody):
                 self._janus.call("unset", "-nocomplain", f"::env({name})")
         self._janus.close()
 
-    def receive(self, report: str) -> None:
-        self._janus.engine.call("::pyjanus::parallel::receive", report)
+    def receive(self, report: tuple[str, set[str], Sequence[str]]) -> None:
+        variables, made, sought = report
+        self.made |= made
+        self._sought.update(sought)
+        for name in sorted(self.made):
+            if any(fnmatchcase(name, pattern.removeprefix("::")) for pattern in self._sought):
+                raise JanusError(
+                    f"the body makes {name} and asks whether it exists, but an item's objects go when it ends; make it"
+                    f" before the loop or in every item, or write {self.spell('scratch', [name])} if it is a cache"
+                )
+        self._janus.engine.call("::pyjanus::parallel::receive", variables)
 
     def spell(self, flag: str, names: Sequence[str]) -> str:
         return f"-{flag} {{{join_list(names)}}}"

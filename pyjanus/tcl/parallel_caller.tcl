@@ -25,7 +25,11 @@ proc ::pyjanus::parallel::capture {} {
             dict lappend state variables [describe $name]
             foreach trace [trace info variable $name] {
                 set mark [lindex $trace 1]
-                if {[string match "list link *" $mark]} { dict set state links [lindex $mark 2] $name }
+                if {[string match "list link *" $mark]} {
+                    dict set state links [lindex $mark 2] $name
+                } elseif {![string match ::pyjanus::* $mark]} {
+                    set traced $name
+                }
             }
         }
     }
@@ -36,6 +40,8 @@ proc ::pyjanus::parallel::capture {} {
             dict lappend state variables [uplevel 1 [list ::pyjanus::parallel::describe $name]]
         }
     }
+
+    if {[info exists traced]} { error "$traced has a trace, which workers would not run; remove it for the loop" }
 
     dict set state packages [lmap name [package names] {
         if {[package provide $name] eq ""} continue

@@ -5,8 +5,7 @@
 # empty element is the whole variable and element x of an array is "(x".
 
 namespace eval ::pyjanus::parallel {
-    variable operations {read write unset array}
-    if {![info exists ::pyjanus::parallel::tracing]} { variable tracing 0 }
+    variable operations {read write unset array} arrayUse read
 }
 
 proc ::pyjanus::parallel::describe {name} {
@@ -40,8 +39,7 @@ proc ::pyjanus::parallel::carried {name} {
 }
 
 proc ::pyjanus::parallel::watch {name} {
-    variable operations
-    variable armed
+    namespace upvar ::pyjanus::parallel operations operations armed armed
     if {[info exists armed($name)]} return
     upvar 1 $name variable
     trace add variable variable $operations [list ::pyjanus::parallel::touched $name]
@@ -49,39 +47,29 @@ proc ::pyjanus::parallel::watch {name} {
 }
 
 proc ::pyjanus::parallel::unwatch {name alias} {
-    variable operations
-    variable armed
+    namespace upvar ::pyjanus::parallel operations operations armed armed
     unset -nocomplain armed($name)
     uplevel 2 [list trace remove variable $alias $operations [list ::pyjanus::parallel::touched $name]]
 }
 
 proc ::pyjanus::parallel::touched {name alias element operation} {
-    variable tracing
+    namespace upvar ::pyjanus::parallel tracing tracing own own reads reads writes writes problem problem arrayUse arrayUse
     if {!$tracing} return
-    variable own
-    variable reads
-    variable writes
     if {$element ne ""} { set element ($element }
     if {$operation eq "array"} {
-        # Tcl does not say which subcommand this is. The frames below are the trace's and that command's.
-        set command [dict get [info frame -2] cmd]
-        if {[regexp {^(::)?array\s+unset\s+\S+(\s+\*)?\s*$} $command]} {
-            set operation unset
-        } elseif {[regexp {^(::)?(array\s+(get|names|size|startsearch)|parray)\s} $command]} {
-            set operation read
-        } else {
-            return
-        }
+        # Tcl does not say which subcommand this is, so those that read nothing have left word.
+        lassign [list $arrayUse read] operation arrayUse
+        if {$operation eq "none"} return
     }
     if {[dict exists $own $name $element]} return
     if {$operation eq "read"} {
         dict set reads $name $element {}
-        if {[overlaps $writes $name $element]} { variable problem [carried $name] }
+        if {[overlaps $writes $name $element]} { set problem [carried $name] }
         return
     }
     dict set own $name $element {}
     dict set writes $name $element {}
-    if {[overlaps $reads $name $element]} { variable problem [carried $name] }
+    if {[overlaps $reads $name $element]} { set problem [carried $name] }
     # For the rest of this item the variable is the body's own, at full speed.
     if {$element eq ""} { unwatch $name $alias }
 }

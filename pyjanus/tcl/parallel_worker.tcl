@@ -1,22 +1,63 @@
 # parallelForeach in a worker's interpreter: become like the caller's, then run chunks.
 
 namespace eval ::pyjanus::parallel {
-    variable standIns {}
-    variable updaters {\m(?:incr|lappend|append|info\s+exists|dict\s+(?:set|incr|lappend|append))\s+([\w:]+)}
-}
+    variable standIns {} seeded 1
 
-# Two commands use a variable's value without telling its traces: append, and lappend where a proc has it compiled.
-rename ::lappend ::pyjanus::parallel::tclLappend
-interp alias {} ::lappend {} ::pyjanus::parallel::tclLappend
-rename ::append ::pyjanus::parallel::tclAppend
-proc ::append {name args} {
-    uplevel 1 [list info exists $name]
-    uplevel 1 [list ::pyjanus::parallel::tclAppend $name {*}$args]
+    # Uses of state that a variable's traces miss: each command with the proc that an execution trace runs before it.
+    variable observed {
+        append updating    lappend updating    global linking    upvar linking    variable linking
+        ::tcl::array::set settingArray    ::tcl::array::unset unsettingArray
+        ::tcl::mathfunc::rand drawing    ::tcl::mathfunc::srand seeding    proc defining
+        ::tcl::info::commands seeking    ::tcl::namespace::which seeking    ::pyjanus::suggest seeking
+    }
+    proc updating {command -} { uplevel 1 [list info exists [lindex $command 1]] }
+    proc settingArray {command -} { useArray [lindex $command end-1] none }
+    proc unsettingArray {command -} {
+        set words [lrange $command [expr {[lindex $command 1] eq "unset" ? 2 : 1}] end]
+        if {[lindex $words 1] in {"" *}} { useArray [lindex $words 0] unset }
+    }
+    proc useArray {name use} {
+        if {[string match *touched* [uplevel 2 [list trace info variable $name]]]} { set ::pyjanus::parallel::arrayUse $use }
+    }
+    proc seeding {command -} { set ::pyjanus::parallel::seeded 1 }
+    proc drawing {command -} {
+        if {$::pyjanus::parallel::seeded} return
+        error "each worker has its own random numbers; call srand in the body first, with a seed made from the item"
+    }
+    proc seeking {command -} {
+        if {!$::pyjanus::parallel::tracing} return
+        set pattern [lindex $command end]
+        dict set ::pyjanus::parallel::sought [expr {[string match *commands $pattern] ? "*" : $pattern}] {}
+    }
+    proc defining {command -} {
+        namespace upvar ::pyjanus::parallel tracing tracing defined defined
+        set name [lindex $command 1]
+        if {![string match ::* $name]} { set name [string trimright [uplevel 1 {namespace current}] :]::$name }
+        if {$tracing} { dict set defined $name {} }
+    }
+    # A link cannot replace a watched variable, and what is done through a link to an element escapes the array's traces.
+    proc linking {command -} {
+        namespace upvar ::pyjanus::parallel tracing tracing level level prefix prefix
+        if {!$tracing} return
+        set links [lassign $command verb]
+        if {[string match *upvar $verb]} {
+            if {[llength $links] % 2} { set links [lassign $links up] } else { set up 1 }
+            foreach {target -} $links {
+                if {[string index $target end] eq ")"} { catch {uplevel 1 [list uplevel $up [list info exists $target]]} }
+            }
+            set links [lmap {- link} $links { set link }]
+        } elseif {$prefix ne ""} {
+            return
+        }
+        if {[info level] - 1 != $level} return
+        foreach link $links { uplevel 1 [list ::pyjanus::parallel::release $prefix$link $link] }
+    }
+    proc release {name alias} { unwatch $name $alias }
 }
 
 proc ::pyjanus::parallel::restore {state variables body scratchNames} {
     variable caller $state loopVariables $variables script $body
-    variable updaters
+    variable observed
     variable scratch [list ::auto_path ::errorInfo ::errorCode ::auto_index ::auto_execs ::auto_oldpath ::env]
     variable locals {} candidates {}
     foreach name $scratchNames { lappend scratch $name ::$name [dict get $state namespace]::$name }
@@ -32,31 +73,23 @@ proc ::pyjanus::parallel::restore {state variables body scratchNames} {
     foreach {namespace exports} [dict get $state namespaces] {
         namespace eval $namespace [list namespace export {*}$exports]
     }
-    set texts [list $body]
     foreach definition [dict get $state procs] {
         lassign $definition name parameters text
         if {[info procs $name] ne "" && [info body $name] eq $text} continue
         proc $name $parameters $text
-        foreach {- found} [regexp -all -inline $updaters $text] { lappend candidates ::[string trimleft $found :] }
-        lappend texts $text
     }
-    variable linksElements [mayLinkElements [join $texts \n]]
     foreach command [dict get $state commands] { {*}$command }
 
-    # "incr n" makes n if there is none, so any word may be a variable to watch. A link cannot replace a watched one.
-    set linked [regexp -all -inline {\w+} [regexp -all -inline {\m(?:global|variable|upvar)\s[^\n;]*} $body]]
-    foreach word [lsort -unique [regexp -all -inline {(?:::)?[[:alpha:]_](?:\w|::)*} $body]] {
-        if {$word ni $linked} {
-            lappend candidates $word
-        } elseif {[regexp "\\mglobal\\s\[^\n;\]*\\m$word\\M" $body]} {
-            lappend candidates ::$word
-        }
+    # Tcl cannot watch a variable that has no name yet. These words are only where to look: any other new one is refused.
+    foreach word [lsort -unique [split $body " \t\n\r;\[\]{}()\$\""]] {
+        if {[string is wordchar -strict [string map {:: ""} $word]]} { lappend candidates $word ::[string trimleft $word :] }
     }
     foreach entry [dict get $state variables] {
         lassign $entry name kind value
         set entry [list $name $kind [withStandIns $kind $value]]
         if {[string match ::* $name]} { assign {*}$entry } else { lappend locals $entry }
     }
+    foreach {command observer} $observed { trace add execution $command enter ::pyjanus::parallel::$observer }
 }
 
 # A channel that the caller has open cannot be shared. What the body writes to it is sent back instead.
@@ -85,7 +118,7 @@ proc ::pyjanus::parallel::standIn {channel method handle {data ""}} {
     }
 }
 
-# Returns the results, {message trace} if an item failed, and the report for the caller.
+# Returns {message trace} if an item failed, the report for the caller, and the commands that were looked for.
 proc ::pyjanus::parallel::runChunk {items} {
     variable caller
     variable chunk $items
@@ -101,42 +134,52 @@ proc ::pyjanus::parallel::runChunk {items} {
 
 # Called from the frame that stands for the caller's.
 proc ::pyjanus::parallel::runItems {} {
-    foreach name {caller chunk script loopVariables locals candidates linksElements armed} { variable $name }
-    variable results {} reads {} writes {} own {} output {} problem "" tracing 0
+    foreach name {caller chunk script loopVariables locals candidates armed} { variable $name }
+    variable reads {} writes {} own {} output {} problem "" tracing 0 sought {} defined {} seeded 0 known {} arrays {}
+    variable level [expr {[info level] - 1}]
+    variable prefix [expr {[dict get $caller inProc] ? "" : "[string trimright [dict get $caller namespace] :]::"}]
     foreach entry $locals { uplevel 1 [list ::pyjanus::parallel::assign {*}$entry] }
     dict for {name target} [dict get $caller links] { uplevel 1 [list upvar #0 $target $name] }
     uplevel 1 [list lassign [lindex $chunk 0] {*}$loopVariables]
-    variable known {} arrays {}
     foreach name [uplevel 1 [list ::pyjanus::parallel::newVariables $candidates]] {
         upvar 1 $name outer
-        if {$linksElements && [array exists outer]} { dict set arrays $name [array get outer] }
+        if {[array exists outer]} { dict set arrays $name [array get outer] }
         uplevel 1 [list ::pyjanus::parallel::watch $name]
     }
-    set count [llength [uplevel 1 {info vars}]].[llength [info globals]]
 
     foreach item $chunk {
         uplevel 1 [list lassign $item {*}$loopVariables]
         set tracing 1
         set code [catch {uplevel 1 $script} result options]
         set tracing 0
-        if {$problem ne ""} { return [list $results [list $problem ""] {}] }
-        switch $code {
-            0 { lappend results $result }
-            4 { lappend results "" }
-            1 { return [list $results [list $result [dict get $options -errorinfo]] {}] }
-            default { return [list $results [list [stopped $code] ""] {}] }
-        }
-        set now [llength [uplevel 1 {info vars}]].[llength [info globals]]
-        if {$now ne $count || [llength $results] == [llength $chunk]} {
-            set count $now
-            uplevel 1 ::pyjanus::parallel::adoptNewVariables
-        }
+        dropProcs
+        if {$problem ne ""} { return [list [list $problem ""] {} {}] }
+        if {$code == 1 && ![maySkip $result]} { return [list [list $result [dict get $options -errorinfo]] {} {}] }
+        if {$code ni {0 1 4}} { return [list [list [stopped $code] ""] {} {}] }
+        itemDone [expr {$code == 1}] $result
         dict for {name -} $own { uplevel 1 [list ::pyjanus::parallel::watch $name] }
-        set own {}
+        lassign {{} 0} own seeded
+    }
+    foreach name [uplevel 1 ::pyjanus::parallel::newVariables] {
+        if {![uplevel 1 [list info exists $name]]} continue
+        return [list [list "[carried $name]. For a new variable that the body does not name, set it before the loop" ""] {} {}]
     }
     set name [uplevel 1 ::pyjanus::parallel::changedUnseen]
-    if {$name ne ""} { return [list $results [list [carried $name] ""] {}] }
-    list $results {} [uplevel 1 ::pyjanus::parallel::report]
+    if {$name ne ""} { return [list [list [carried $name] ""] {} {}] }
+    list {} [uplevel 1 ::pyjanus::parallel::report] [dict keys $sought]
+}
+
+# An item's procs go when it ends. Those of Tcl's library and of packages, which have their own namespaces, stay.
+proc ::pyjanus::parallel::dropProcs {} {
+    namespace upvar ::pyjanus::parallel defined defined caller caller problem problem
+    lassign [list [dict keys $defined] {}] names defined
+    foreach name $names {
+        if {![dict exists $caller namespaces ::[string trimleft [namespace qualifiers $name] :]]} continue
+        if {[lsearch -exact -index 0 [dict get $caller procs] $name] >= 0} {
+            set problem "the body defines the proc $name again, which would be lost; give the body's proc another name"
+        }
+        catch {rename $name {}}
+    }
 }
 
 proc ::pyjanus::parallel::stopped {code} {
@@ -173,28 +216,7 @@ proc ::pyjanus::parallel::newVariables {{names {}}} {
     return $found
 }
 
-# Variables that the last item made.
-proc ::pyjanus::parallel::adoptNewVariables {} {
-    variable writes
-    foreach name [uplevel 1 ::pyjanus::parallel::newVariables] {
-        upvar 1 $name variable
-        if {[array exists variable]} {
-            foreach element [array names variable] { dict set writes $name ($element {} }
-        } else {
-            dict set writes $name "" {}
-        }
-        uplevel 1 [list ::pyjanus::parallel::watch $name]
-    }
-}
-
-# An array's traces miss what is done through an upvar to one of its elements. Looking for that costs a pass over every
-# array for each chunk, so first see whether the code has an upvar, and gives an element's name to any such command.
-proc ::pyjanus::parallel::mayLinkElements {code} {
-    if {![regexp {\mupvar\s} $code]} { return 0 }
-    regsub -all {(\$|\m(set|unset|exists|incr|lappend|append)\s+|\.)[\w:]+\(} $code "" others
-    regexp {[\w\}]\(} $others
-}
-
+# What was set through a link to an element.
 proc ::pyjanus::parallel::changedUnseen {} {
     variable arrays
     variable writes
@@ -204,6 +226,9 @@ proc ::pyjanus::parallel::changedUnseen {} {
         foreach {key value} [array get array] {
             if {[overlaps $writes $name ($key]} continue
             if {![dict exists $before $key] || [dict get $before $key] ne $value} { return $name }
+        }
+        dict for {key -} $before {
+            if {![info exists array($key)] && ![overlaps $writes $name ($key]} { return $name }
         }
     }
 }

@@ -53,7 +53,9 @@ class Registry:
             raise JanusError(f'{quoted(name)} cannot name an object: names do not start with "-" or ":", or have "::"')
         # Paths such as "a.b.c" led through the object "a" until now, but will start at "a.b".
         self._drop_routes(leading_name(name, self._paths_from) or "")
-        taken = name not in self.objects and self.engine.call("namespace", "which", "-command", "::" + name)
+        taken = name not in self.objects and self.engine.call(
+            "::pyjanus::own", "namespace", "which", "-command", "::" + name
+        )
         if taken and name != SHARED_NAME:
             raise JanusError(f"{quoted(name)} is already a Tcl command; give the object another name")
 

@@ -68,7 +68,7 @@ class Script:
         if registry.engine.call("info", "complete", self.text) != "1":
             raise JanusError(f"{self.file or 'the script'} is incomplete: a brace, bracket or quote is never closed")
         proc = self.body.prefix + registry.name_of(owner)
-        registry.engine.call(*self._definition(proc))
+        registry.engine.call("::pyjanus::own", *self._definition(proc))
         registry.scripts[proc] = self
 
     def _definition(self, proc: str) -> tuple[Any, ...]:

@@ -50,9 +50,11 @@ def registry_for(owner: Any) -> Iterator[Registry]:
         if spares.plain is not None:
             spares.plain.close()
         spares.plain, spares.owner = Interpreter(), weakref.ref(owner)
-    registry, name = spares.plain.registry, owner.name or OWNER
+    registry, own_name = spares.plain.registry, owner.name
+    name = own_name or OWNER
     registry.add(name, owner)
     try:
         yield registry
     finally:
         registry.remove(name)
+        owner.name = own_name

@@ -52,6 +52,7 @@ class SampleSetClass(JanusObject):
     @option
     def count(self) -> int:
         """samples kept so far"""
+        self.owner.check_whole()
         self.owner.distribute()
         return self.kept
 
@@ -64,6 +65,7 @@ class SampleSetClass(JanusObject):
     @command
     def clear(self) -> None:
         """Drop the buffer and reset the counters. The file keeps what was flushed."""
+        self.owner.check_whole()
         self.owner.distribute()
         self.buffer, self.buffered, self.offered, self.kept = [], 0, 0, 0
 
@@ -157,6 +159,7 @@ class SampleSet(FrameClasses[SampleSetClass]):
     @command
     def clear(self) -> None:
         """Drop every buffer and reset the counters, without flushing."""
+        self.check_whole()
         self._waiting, self._waiting_n = [], 0
         for each in self.values():
             each.clear()

@@ -1,6 +1,5 @@
 import gzip
 import pickle
-import shutil
 import zlib
 from pathlib import Path
 
@@ -119,7 +118,6 @@ def test_close_folds_edits_in_and_keeps_comments():
         db["b"] = {"n": 1}
         del db["a"]
     assert Path("db.dat").read_text() == "; mine\nb {{n 1}}\n"
-    assert records.RecordFile("db.dat", "db.idx").is_cached
 
 
 def test_modes():
@@ -135,21 +133,8 @@ def test_modes():
     assert dict(DBase("new.dat")) == RECORDS
 
 
-def test_the_index_is_only_a_cache(always_cache):
-    DBase(saved(), "db.idx")
-    assert records.RecordFile("db.dat", "db.idx").is_cached
-    assert list(DBase(saved(TEXT.replace("b {", "x {")), "db.idx")) == ["x", "a"]
-    assert DBase("db.dat", "db.idx")["x"] == RECORDS["b"]
-    assert len(DBase("db.dat", "no/such/folder.idx")) == 2
-    assert len(DBase("db.dat", saved(b"\0\1 another program's", "other.idx"))) == 2
-    assert Path("other.idx").read_bytes() == b"\0\1 another program's"
-
-
-def test_a_stored_index_still_opens():
-    shutil.copytree(FIXTURES, "kept")
-    snapshot = records.RecordFile("kept/dbase.dat", "kept/dbase.idx")
-    assert snapshot.is_cached
-    assert snapshot.find("two") == "{text B C}"
+def test_a_database_that_has_an_index_file_still_opens():
+    assert DBase(FIXTURES / "dbase.dat", FIXTURES / "dbase.idx")["two"] == {"text": "B C"}
 
 
 def test_a_large_file_pickles_and_outlives_its_source(monkeypatch):

@@ -7,9 +7,10 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from pyjanus import LDA, Interpreter, JanusError
+from pyjanus import LDA, Interpreter, JanusError, JanusObject, command
 
 each_way = pytest.mark.parametrize("jobs", [1, 2])
 
@@ -53,7 +54,7 @@ LIKE_LMAP = {
         set a(k) 5
         LOOP x {1 2 3} { set a($x) $a(k); set b($x) $x }; lsort [concat [array get a] [array get b]]""",
     "unset": "set t 1; LOOP x {1 2} { set t $x; unset t }; info exists t",
-    "objects": "FMatrix M {{1 2}}; FMatrix T; LOOP x {0 1} { FMatrix T [list [M get 0 $x]]; T get 0 0 }",
+    "objects": "FMatrix M {{1 2}}; LOOP x {0 1} { FMatrix T [list [M get 0 $x]]; T get 0 0 }",
     "type defaults": "FMatrix configure -count 3; LOOP x {0 1} { [FMatrix T] configure -count }",
     "an object named dict": "FMatrix dict {{5}}; LOOP x {0 1} { list [dict minmax] [dict get {a 1} a] }",
     "packages": "package require msgcat; LOOP x {1 2} { list [msgcat::mc a$x] [clock format $x -gmt 1 -format %S] }",
@@ -66,6 +67,18 @@ LIKE_LMAP = {
     "the environment": """
         set env(OWN_SETTING) 1; set seen [LOOP x {1 2} { set env(OWN_SETTING) }]; lappend seen $env(OWN_SETTING)
         unset env(OWN_SETTING); concat $seen [LOOP x {1 2} { info exists env(OWN_SETTING) }]""",
+    "a proc for each item": "LOOP x {1 2 3} { proc f {} [list return $x]; f }",
+    "seeded random numbers": "LOOP x {1 2 3} { expr {srand($x)}; expr {rand()} }",
+    "array set": "set a(k) 1; LOOP x {1 2 3} { array set a [list $x $x]; set a($x) }; lsort [array get a]",
+    "features": """
+        [FeatureSet fs] setDesc {$fes lin X M $arg(k) 0}; fs FMatrix M {{1 2}}
+        list [LOOP k {1 2 3} { fs eval [list [list k $k]]; fs:X }] [fs:] [fs:X] [fs:M.data set 0 0 5; fs:M]""",
+    "features from before": """
+        [FeatureSet fs] setDesc {$fes lin X M $arg(k) 0}; fs FMatrix M {{1 2}}; fs eval {{k 3}}
+        list [LOOP k {0 1} { fs:X.data get 0 $k }] [fs:X]""",
+    "a description's proc, redefined": """
+        [FeatureSet fs] setDesc {}; fs FMatrix M 1; proc featureSetEvalfs {fes sampleList} { $fes lin X M 7 0 }
+        LOOP k {0 1} { fs eval {}; fs:X }""",
     "nested": "LOOP x {1 2} { LOOP y {3 4} { expr {$x * $y} } }",
 }
 
@@ -151,7 +164,13 @@ def trainers(janus, utterances):
     def accumulate(trainer: LDA, index: int):
         trainer.accu_arrays(*utterances[index])
 
-    janus["accumulate"] = accumulate
+    class Own(JanusObject):
+        @command
+        def make(self, value: int):
+            self._hidden = value
+
+    janus["accumulate"], janus["own"] = accumulate, Own()
+    janus.eval("[FeatureSet fs] setDesc {}; fs FMatrix KEPT 0; [SpeakerNorm words A B] add a; proc outer {} {}")
     janus.eval("LDA lda; LDA other; FMatrix M {{0}}; accumulate lda 0")
     return janus
 
@@ -165,9 +184,30 @@ def trainers(janus, utterances):
         ),
         ("{M set 0 0 $x}", r"the body changes M.*-scratch \{M\}"),
         ("{M configure -count $x}", "the body changes M"),
-        ("{lda add new$x}", "the body changes lda"),
+        ("{other add new$x}", "the body changes other"),
+        ("{FMatrix M 5}", r"destroys or replaces M.*-scratch \{M\}"),
+        ("{M destroy; FMatrix M 0}", "destroys or replaces M"),
+        ("-merge lda {accumulate lda $x; lda saveAccus file}", "lda is being merged.*before or after the loop"),
+        ("-merge lda {lda clear}", "lda is being merged"),
+        ("-merge lda {lda configure -count}", "lda is being merged"),
+        ("-merge lda {lda map 7 -class 0}", "lda is being merged"),
+        ("{lda map 7 -class 0}", "lda"),
+        ("{fs eval {}; fs:KEPT.data set 0 0 $x}", "the body changes fs"),
+        ("{fs FMatrix KEPT $x}", "fs"),
+        ("{fs configure -frameShift $x}", "the body changes fs"),
+        ("{if {$x == 30} {fs eval {}} else {fs:}}", "uses what another item left in fs"),
+        ("{words:a configure -warp 1.1}", "the body changes words"),
+        ("{own make $x}", "the body changes own"),
+        ("{proc outer {} {}}", "defines the proc ::outer again"),
+        ("{if {[info commands T] eq {}} {FMatrix T 0}; T set 0 0 [expr {[T get 0 0] + 1}]}", "makes T and asks"),
+        ("{if {$x == 30} {FMatrix T 0}; T get 0 0}", "lasts for one item"),
+        ("{expr {rand()}}", "call srand"),
+        ("{cd ..}", "changes the working folder"),
+        ("{set env(CHANGED_BY_A_BODY) $x}", "the body changes env"),
+        ("{FMatrix configure -count $x}", "the body changes a type's defaults"),
+        ("{set [string cat na me] $x}", "set it before the loop"),
         ("-merge lda {lda add new$x}", "the body changes lda"),
-        ("-merge lda {accumulate lda $x; lda update}", "the body changes lda"),
+        ("-merge lda {accumulate lda $x; lda update}", "lda is being merged"),
         ("-merge lda {LDA lda}", "the body destroys or replaces lda"),
         ("-merge lda {accumulate lda $x; if {$x == 39} break}", r"item 1 \(x 39\): break cannot stop a parallel loop"),
         ("{return 1}", "return cannot leave a parallel loop"),
@@ -243,3 +283,19 @@ def test_ctrl_c_leaves_the_objects_as_they_were(jobs, trainers, bits):
         trainers.eval(f"parallelForeach x {{20 30 39}} -merge lda -jobs {jobs} {{{body}}}")
     assert bits(trainers["lda"]) == before
     assert trainers.eval("parallelForeach x {1 2} -jobs 1 { set x }") == "1 2"
+
+
+@each_way
+def test_only_a_fault_of_the_utterance_is_skipped(jobs, janus, caplog):
+    janus.eval("[FeatureSet fs] setDesc {$fes read X $arg(utt).npy}; SkipList skipped list")
+    for name in "abd":
+        np.save(name, np.ones((2, 2)))
+    loop = f"parallelForeach utt {{a b c d}} -skip skipped -jobs {jobs}"
+    for _ in range(2):
+        assert janus.eval(loop + " { fs eval [list [list utt $utt]]; set utt }") == "a b d"
+    assert len(caplog.messages) == 1 and Path("list").read_text().startswith("c fs eval: fs read: c.npy: No such file")
+    for slip in ("fs evil {}", "catch {fs eval {{utt c}}}; set missing", "fs eval {{utt a}}; fs:Y"):
+        with pytest.raises(JanusError, match=r"item 0 \(utt a\)"):
+            janus.eval(f"{loop} {{{slip}}}")
+    with pytest.raises(JanusError, match="only 0 of 4 utterances could be used; the first of the others is a: .*bad"):
+        janus.eval(loop + " { skipUtterance bad }")

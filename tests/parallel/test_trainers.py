@@ -115,7 +115,7 @@ def test_a_body_cannot_write_dump_files(janus):
     ("words", "message"),
     [
         ("-merge cbs { labels $utt; sns accu p }", r"write -merge \{cbs dss\}"),
-        ("-merge sns { labels $utt; sns accu p; cbs update }", "the body changes cbs"),
+        ("-merge sns { labels $utt; sns accu p; cbs update }", "cbs is being merged"),
         ("{ dss:SIL-m configure -val [lreplace [dss:SIL-m configure -val] 0 0 0.5] }", "the body changes dss"),
         ("{ dict add NEW$utt SIL }", "the body changes dict"),
         ("{ lda accu p }", "the body accumulates into lda"),

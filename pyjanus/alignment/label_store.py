@@ -1,0 +1,69 @@
+"""The LabelStore: many utterances' binary labels in a few files."""
+
+import hashlib
+import os
+from typing import Any
+
+from pyjanus.alignment.hmm import HMM
+from pyjanus.alignment.label_files import LABELS_FORMAT
+from pyjanus.alignment.path import Path
+from pyjanus.errors import JanusError
+from pyjanus.files import FilePath
+from pyjanus.files.archive import Archive
+from pyjanus.files.stored import Arrays
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.marks import command, option
+
+
+class LabelStore(JanusObject):
+    """Binary labels by utterance, in a folder that processes may share. It also finds those that bsave wrote there."""
+
+    caches = ["_archive"]
+
+    def __init__(self, folder: FilePath) -> None:
+        self._archive = Archive(os.path.abspath(folder), "labels-", LABELS_FORMAT)
+
+    @property
+    @option
+    def item_n(self) -> int:
+        """number of utterances that save has written"""
+        return len(self._archive)
+
+    @command
+    def save(self, utterance: str, path: Path) -> None:
+        """Save an alignment, in place of any that the utterance has."""
+        self._archive.put(_key(utterance), *path.packed())
+
+    @command
+    def load(self, utterance: str, path: Path, *, hmm: HMM) -> float:
+        """Fill a path as its bload does, and return the score."""
+        self.refresh()
+        return self.fill(utterance, path, hmm)
+
+    def refresh(self) -> None:
+        """See what others have saved."""
+        self._archive.refresh()
+
+    def fill(self, utterance: str, path: Path, hmm: HMM) -> float:
+        """As `load`, with the labels that were there at the last `refresh`."""
+        file = os.path.join(self._archive.folder, utterance.replace("%", "%25").replace("/", "%2F"))
+
+        def fetch() -> tuple[dict[str, Any], Arrays]:
+            if found := self._archive.get(_key(utterance)):
+                return found
+            if not os.path.isfile(file):
+                raise JanusError(f"{self._archive.folder} has no labels for {utterance}")
+            return LABELS_FORMAT.load(file)
+
+        return path.unpack(file, fetch, hmm.graph)
+
+    def puts(self) -> str:
+        """Return the folder."""
+        return self._archive.folder
+
+    def summary(self) -> str:
+        return self._archive.folder
+
+
+def _key(utterance: str) -> bytes:
+    return hashlib.blake2b(utterance.encode(errors="backslashreplace"), digest_size=16).digest()

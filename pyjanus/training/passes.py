@@ -1,0 +1,166 @@
+"""A pass over the training data, on every core: align each utterance, accumulate along the path, and update."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from pyjanus.alignment.hmm import HMM
+from pyjanus.alignment.label_store import LabelStore
+from pyjanus.alignment.path import Path
+from pyjanus.alignment.search import BEAM
+from pyjanus.dbase.dbase import DBase
+from pyjanus.errors import JanusError, UtteranceError, blaming_utterance
+from pyjanus.features.store import FeatureStore
+from pyjanus.files import FilePath
+from pyjanus.files.lists import split_list
+from pyjanus.objects.base import JanusObject
+from pyjanus.objects.marks import Option, command
+from pyjanus.parallel.functions import parallel_map
+from pyjanus.parallel.skips import SkipList
+
+Method = Literal["viterbi", "fwdBwd", "flat"]
+
+
+class PassResult(NamedTuple):
+    frame_n: int
+    cost: float
+    """Of a frame, on average, under the models as they were; 0 unless the senones accumulated."""
+
+
+class Paths(NamedTuple):
+    """Where a pass gets its paths, and where it saves them."""
+
+    align: Method
+    labels: LabelStore | None
+    corpus_labels: FilePath | None
+    save: LabelStore | None
+
+
+class Trainer(JanusObject):
+    """Runs passes over utterances. One whose own data is at fault is skipped and reported; any other error stops it."""
+
+    parts = ["hmm", "dbase", "store", "skipped"]
+    opt_word = Option("SIL", "the word that may come between the others; empty for none")
+    beam = Option(BEAM, "beam of the alignments", low=1e-3)
+    jobs = Option(0, "number of processes; 0 is PYJANUS_JOBS, or one for each core", low=0)
+    scheduler = Option("", "address of a Dask cluster to run on")
+
+    def __init__(
+        self, hmm: HMM, dbase: DBase, *, store: FeatureStore | None = None, skip: SkipList | None = None
+    ) -> None:
+        """
+        dbase: its records have the transcript as text or TEXT
+        store: gives the features; without it they are computed in every pass
+        skip: receives the skipped utterances
+        """
+        self.hmm, self.dbase, self.store, self.skipped = hmm, dbase, store, SkipList() if skip is None else skip
+        self._path = Path()
+
+    @command
+    def normalise(self, utterances: Sequence[str], *, prior: bool = False) -> int:
+        """Find the means of these utterances' speakers for the feature set's SpeakerNorm. Return the number of frames.
+
+        prior: as for the SpeakerNorm's update
+        """
+        norm = self.hmm.amodel_set.senone_set.feature_set.norm
+        if norm is None:
+            raise JanusError("the feature set has no SpeakerNorm; give it one with setNorm")
+        frame_n = sum(self.map(self._add_to_mean, utterances, [norm]))
+        norm.update(prior=prior)
+        return frame_n
+
+    @command
+    def accu(
+        self,
+        utterances: Sequence[str],
+        into: Sequence[JanusObject] = (),
+        *,
+        align: Method = "viterbi",
+        labels: LabelStore | None = None,
+        corpus_labels: FilePath | None = None,
+        save: LabelStore | None = None,
+    ) -> PassResult:
+        """Accumulate each utterance along its path. Return the number of frames and their mean cost.
+
+        into: the objects that accumulate, such as a SenoneSet, an LDA or an MLLT
+        align: how a path is found where no labels are given; flat divides the frames evenly
+        labels: take the paths from here
+        corpus_labels: or from this folder of label files, each under its utterance's name
+        save: receives the paths
+        """
+        if labels is not None and corpus_labels is not None:
+            raise JanusError("give either -labels or -corpusLabels")
+        if labels is not None:
+            labels.refresh()
+        work = partial(self._accumulate, Paths(align, labels, corpus_labels, save), into)
+        frame_n, cost = map(sum, zip(*self.map(work, utterances, into), strict=True))
+        return PassResult(frame_n, cost / frame_n)
+
+    @command
+    def train(
+        self,
+        utterances: Sequence[str],
+        *,
+        align: Method = "viterbi",
+        labels: LabelStore | None = None,
+        corpus_labels: FilePath | None = None,
+        save: LabelStore | None = None,
+    ) -> PassResult:
+        """One iteration of EM: clear the models' accumulators, accumulate as accu does, and update."""
+        senones = self.hmm.amodel_set.senone_set
+        senones.create_accus()
+        senones.clear_accus()
+        result = self.accu(utterances, [senones], align=align, labels=labels, corpus_labels=corpus_labels, save=save)
+        senones.update()
+        return result
+
+    @command
+    def eval(self, utterance: str) -> None:
+        """Make an utterance's features current."""
+        record = {"utt": utterance} | self.dbase[utterance]
+        (self.hmm.amodel_set.senone_set if self.store is None else self.store).eval(record)
+
+    @command
+    def make(self, utterance: str) -> None:
+        """Make an utterance's features current, and the HMM for its transcript."""
+        self.eval(utterance)
+        record = self.hmm.amodel_set.senone_set.feature_set.record
+        if (text := record.get("text", record.get("TEXT"))) is None:
+            raise UtteranceError(f"the record of {utterance} has no text")
+        with blaming_utterance():
+            words = split_list(text)
+        self.hmm.make(words, opt_word=[self.opt_word] if self.opt_word else [])
+
+    def map(self, work: Callable[[str], Any], utterances: Sequence[str], merge: Sequence[Any] = ()) -> list[Any]:
+        """`parallel_map` with this trainer's settings."""
+        if not utterances:
+            raise JanusError("the list of utterances is empty")
+        jobs, scheduler = self.jobs or None, self.scheduler or None
+        return parallel_map(work, utterances, merge=merge, jobs=jobs, scheduler=scheduler, skip=self.skipped)
+
+    def summary(self) -> str:
+        return f"{len(self.dbase)} records, {len(self.skipped)} skipped"
+
+    def _add_to_mean(self, utterance: str) -> int:
+        self.eval(utterance)
+        features = self.hmm.amodel_set.senone_set.feature_set
+        assert features.norm is not None
+        features.norm.accu(features)
+        return len(features[features.norm.source])
+
+    def _accumulate(self, paths: Paths, into: Sequence[Any], utterance: str) -> tuple[int, float]:
+        path, senones = self._path, self.hmm.amodel_set.senone_set
+        (self.make if paths.corpus_labels is None else self.eval)(utterance)
+        if paths.corpus_labels is not None:
+            path.read_labels(os.path.join(paths.corpus_labels, utterance), senones.stream[0].distrib_set, spare=1)
+        elif paths.labels is not None:
+            paths.labels.fill(utterance, path, self.hmm)
+        elif paths.align == "flat":
+            path.flat_start(self.hmm)
+        else:
+            (path.viterbi if paths.align == "viterbi" else path.fwd_bwd)(self.hmm, beam=self.beam)
+        if paths.save is not None:
+            paths.save.save(utterance, path)
+        results = [(each, each.accu(path)) for each in into]
+        return path.frame_n, sum(result for each, result in results if each is senones)
