@@ -65,3 +65,17 @@ proc modelSize {what} {
         gaussians { expr {min(2.4 * $::frameN ** 0.6, 200000)} }
     }])}
 }
+
+# What a tree needs before it asks about contexts: the tag WB, a pad phone, and the QuestionSet "questions". Returns the
+# phones of silence, which stays whole. The PolyphoneSet "polyphones" is gathered if it is wanted, or to find sets of phones.
+proc prepareContexts {{wanted 0}} {
+    dict tagBoundaries WB
+    set ownSets [lmap set [phonesSet:] { if {[string tolower $set] eq "phones"} continue; set set }]
+    if {$wanted || ![llength $ownSets]} { trainer accu $::trainIDs [PolyphoneSet polyphones fs FEAT] -labels labels }
+    if {![llength $ownSets]} { polyphones findSets phonesSet }
+    [QuestionSet questions phones phonesSet tags] addAll
+    foreach side {-1 +1} { questions add "0=WB $side=WB" }
+    set silence [lmap phone [lindex [dict:[system configure -optWord] puts] 1] { lindex $phone 0 }]
+    dst configure -padPhone [phones index [lindex $silence 0]]
+    return $silence
+}

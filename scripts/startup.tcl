@@ -54,11 +54,12 @@ proc modelsToHMM {} {
     System system hmm
 }
 
-# Replace the models by untrained ones over FEAT, under the same names and tree. Each gets a codebook of its own.
-proc newModels {refN} {
+# Replace the models by untrained ones over FEAT, under the same tree and the same or these names. Each gets a codebook
+# of its own.
+proc newModels {refN {names ""}} {
     set nodes [lmap node [dst:] { dst:$node puts }]
     set pad [dst configure -padPhone]
-    set names [dss:]
+    if {$names eq ""} { set names [dss:] }
     set dimN [featureSize]
     CodebookSet cbs fs
     DistribSet dss cbs

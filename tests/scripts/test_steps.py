@@ -182,6 +182,17 @@ def test_the_steps_along_the_corpus_labels(tmp_path, run):
     assert word_error_rate(workspace) < 5
 
 
+def test_polyphone_trees_stand_in_for_the_context_tree(trained, tmp_path, run):
+    workspace = shutil.copytree(trained[0], tmp_path / "demo")
+    shutil.rmtree(workspace / "exp" / "final")
+    shutil.rmtree(workspace / "exp" / "triphones")
+    for name in ("7-polyphone-trees", "9-decode"):
+        step(run, workspace, name)
+    tree = pyjanus.System.load(workspace / "exp" / "triphones").hmm.amodel_set.senone_set.stream[0].tree
+    assert tree.context == (1, 1) and not tree.ptree_set and not (workspace / "exp" / "7-context-tree.done").exists()
+    assert word_error_rate(workspace) < 5
+
+
 def test_training_along_labels_after_a_flat_start(tmp_path, run):
     workspace = make_workspace(tmp_path / "demo")
     for name in ("3-flat-start", "4-train-along-labels"):
