@@ -7,11 +7,14 @@ source [file join [file dirname [info script]] startup.tcl]
 if {![llength $testIDs]} { error "there is no prepare/testIDs, so there is nothing to test on" }
 mkdir speakers
 
-proc speakerKey {utt} { string map {" " _} [speakerOf $utt] }
+proc speakerKey {utt} {
+    if {[catch {field $utt speaker} speaker]} { set speaker [field $utt spk] }
+    string map {" " _} $speaker
+}
 
 # Write a text archive of the utterances' vectors, and return the utterances that have one.
 proc writeVectors {file ids} {
-    set lines [lightPass $ids {} {
+    set lines [parallelForeach utt $ids -skip skipped {
         fs eval [dbase get $utt]
         FVector mean
         FVector square

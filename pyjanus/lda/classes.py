@@ -1,5 +1,6 @@
 """Sets of classes that a path's frames are sorted into: what LDA, PLDA and SampleSet have in common."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -70,13 +71,17 @@ class FrameClasses(NamedSet[Item], Accumulator):
             raise JanusError(f"{what} has {dim} coefficients; the limit is 1 to {MAX_DIM:,}")
         self.dim = dim
 
-    def sort_frames(self, path: Path, factor: float = 1.0) -> SortedFrames:
-        """The feature vector, class and weight of each path item that is mapped and has any weight."""
+    def sort_frames(self, path: Path, factor: float = 1.0, front: Callable[[Any], Any] | None = None) -> SortedFrames:
+        """The feature vector, class and weight of each path item that is mapped and has any weight.
+
+        The frames first pass through `front`, if there is one.
+        """
         if self.feature_set is None:
             raise JanusError(f"{self.title} was made without a feature set, so it cannot accumulate a path")
         if path.needs_map:
             raise JanusError('with several streams the path has senones, not distributions; run "path map" first')
         frames = path.frames_of(self.feature_set, self.feature)
+        frames = frames if front is None else front(frames)
         self.check_dim(frames.shape[1], f"feature {self.feature}")
         rows, senones, gammas = path.entries(factor)
         classes = self._lookup().take(senones, mode="clip")

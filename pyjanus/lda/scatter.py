@@ -1,4 +1,4 @@
-"""Accumulating class statistics from paths or arrays, and saving them: the first half of LDA and of PLDA."""
+"""Accumulating class statistics from paths or arrays, and saving them: LDA is one, and PLDA has one."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -13,16 +13,12 @@ from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.lists import quote
 from pyjanus.files.stored import StoredFormat
-from pyjanus.lda.classes import FrameClasses
-from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.lda.classes import FrameClasses, SortedFrames
+from pyjanus.lda.statistics import BLOCK_ROWS, ClassStatistics, Gathering
 from pyjanus.matrices.arrays import as_array
-from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.vector import DVector
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
-
-BLOCK_FRAMES = 4096
-"""Utterances wait until there are this many frames: one matrix product for them all is several times faster."""
 
 STATISTICS_FORMAT = StoredFormat("class statistics")
 
@@ -57,8 +53,7 @@ class LDAClass(JanusObject):
 
 
 class ScatterClasses(FrameClasses[LDAClass]):
-    _statistics: ClassStatistics
-    _waiting: list[tuple[NDArray[Any], NDArray[np.int32], Floats]]
+    _gathering: Gathering
     _unpaired: float
     """The weight that loadMeans has added, less what loadScatter has."""
 
@@ -75,16 +70,17 @@ class ScatterClasses(FrameClasses[LDAClass]):
     def __getstate__(self) -> dict[str, Any]:
         statistics = self._gathered()
         is_empty = not (statistics.weight or self._unpaired)
-        return vars(self) | {"_statistics": ClassStatistics.empty(0) if is_empty else statistics}
+        return vars(self) | {"_gathering": Gathering(ClassStatistics.empty(0) if is_empty else statistics)}
 
     def _gathered(self) -> ClassStatistics:
-        if self._statistics.dim != self.dim:
-            self._statistics = ClassStatistics.empty(self.dim)
-        self._statistics.reserve(len(self))
-        if self._waiting:
-            blocks, self._waiting, self._waiting_n = self._waiting, [], 0
-            self._statistics.add(*(np.concatenate(column) for column in zip(*blocks, strict=True)))
-        return self._statistics
+        statistics = self._sized().result()
+        statistics.reserve(len(self))
+        return statistics
+
+    def _sized(self) -> Gathering:
+        if self._gathering.dim != self.dim:
+            self._gathering = Gathering(ClassStatistics.empty(self.dim))
+        return self._gathering
 
     @property
     @option
@@ -117,8 +113,10 @@ class ScatterClasses(FrameClasses[LDAClass]):
 
         factor: multiplies every gamma
         """
-        frames = self.sort_frames(path, factor)
-        self._wait(frames.vectors, frames.classes, frames.gammas)
+        self.accumulate(self.sort_frames(path, factor))
+
+    def accumulate(self, frames: SortedFrames) -> None:
+        self._sized().add(frames.vectors, frames.classes, frames.gammas)
         self._unlabelled_n += frames.unlabelled_n
         self._unmapped_n += frames.unmapped_n
 
@@ -135,9 +133,9 @@ class ScatterClasses(FrameClasses[LDAClass]):
         distinct, inverse = np.unique(labels, return_inverse=True)
         self.check_dim(rows.shape[1], "each vector")
         classes = self.classes_named([str(label) for label in distinct])[inverse]
-        for start in range(0, len(rows), BLOCK_FRAMES):
-            keep = start + np.flatnonzero(gammas[start : start + BLOCK_FRAMES])
-            self._wait(rows[keep], classes[keep], gammas[keep])
+        for start in range(0, len(rows), BLOCK_ROWS):
+            keep = start + np.flatnonzero(gammas[start : start + BLOCK_ROWS])
+            self._sized().add(rows[keep], classes[keep], gammas[keep])
 
     def classes_named(self, names: Iterable[str]) -> NDArray[np.int32]:
         """The indices of these classes, adding those that are new."""
@@ -197,10 +195,10 @@ class ScatterClasses(FrameClasses[LDAClass]):
             raise JanusError(f"class {name} has data, which cannot be taken out of the scatter; run clear first")
         kept = self.statistics.select(np.delete(np.arange(len(self)), self.position(name)))
         super().delete(name)
-        self._statistics = kept
+        self._gathering = Gathering(kept)
 
     def take_statistics(self) -> NamedStatistics | None:
-        taken = self._snapshot()
+        taken = self.snapshot()
         if not (taken.names or taken.unlabelled_n or taken.unmapped_n):
             return None
         unpaired = self._unpaired
@@ -230,24 +228,17 @@ class ScatterClasses(FrameClasses[LDAClass]):
         return statistics
 
     def _reset(self) -> None:
-        self._statistics = ClassStatistics.empty(0)
-        self._waiting = []
-        self._waiting_n = self._unlabelled_n = self._unmapped_n = 0
+        self._gathering = Gathering(ClassStatistics.empty(0))
+        self._unlabelled_n = self._unmapped_n = 0
         self._unpaired = 0.0
 
-    def _wait(self, vectors: NDArray[Any], classes: NDArray[np.int32], gammas: Floats) -> None:
-        self._waiting.append((vectors, classes, gammas))
-        self._waiting_n += len(classes) + 1
-        if self._waiting_n >= BLOCK_FRAMES:
-            self._gathered()
-
-    def _snapshot(self) -> NamedStatistics:
+    def snapshot(self) -> NamedStatistics:
         seen = np.flatnonzero(self.statistics.counts)
         names = [self.names[position] for position in seen.tolist()]
         return NamedStatistics(names, self.statistics.select(seen), self._unlabelled_n, self._unmapped_n)
 
     def _save(self, file: FilePath, half: str) -> None:
-        names, statistics, *skipped = self._snapshot()
+        names, statistics, *skipped = self.snapshot()
         facts = {"half": half, "feature": self.feature, "dim": self.dim, "weight": statistics.weight}
         arrays = {"scatter": statistics.scatter} if half != "means" else {}
         if half != "scatter":

@@ -6,8 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pyjanus.matrices.blocks import Waiting
 from pyjanus.matrices.dtypes import Floats
 
+BLOCK_ROWS = 4096
 LONG_RUN = 4000
 """Runs of this many elements on average are worth a turn of a Python loop each."""
 
@@ -125,3 +127,25 @@ class ClassStatistics:
     def between_covariance(self) -> Floats:
         spread = (self.means - self.mean()) * np.sqrt(self.counts / self.weight)[:, None]
         return spread.T @ spread
+
+
+class Gathering:
+    """Class statistics that take a few vectors at a time."""
+
+    def __init__(self, statistics: ClassStatistics) -> None:
+        self._statistics, self._waiting = statistics, Waiting()
+
+    @property
+    def dim(self) -> int:
+        return self._statistics.dim
+
+    def add(self, vectors: NDArray[Any], classes: NDArray[Any], weights: Floats) -> None:
+        """The arrays are kept, not copied."""
+        self._waiting.put(vectors, classes, weights)
+        if self._waiting.row_n >= BLOCK_ROWS:
+            self.result()
+
+    def result(self) -> ClassStatistics:
+        if columns := self._waiting.take():
+            self._statistics.add(*columns)
+        return self._statistics

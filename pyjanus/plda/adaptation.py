@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyjanus.errors import JanusError, log
-from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.lda.statistics import ClassStatistics, Gathering
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import SINGULAR, joint_diagonalisation
 from pyjanus.plda.checks import as_counts, as_rows, check_range
@@ -50,31 +50,22 @@ class PldaUnsupervisedAdaptor:
         check_range(self.mean_diff_scale, "the mean scale")
         check_range(self.within_covar_scale, "the within scale")
         check_range(self.between_covar_scale, "the between scale")
-        self._statistics = ClassStatistics.empty(0)
-        self._waiting: list[tuple[Floats, Floats]] = []
-        self._waiting_n = 0
+        self._gathering = Gathering(ClassStatistics.empty(0))
 
     def add_stats(self, weight: ArrayLike, ivector: ArrayLike) -> None:
         """Add a vector or a batch, with one weight or one for each row."""
-        rows = as_rows(ivector, self._statistics.dim)
+        rows = as_rows(ivector, self._gathering.dim)
         weights = np.broadcast_to(np.asarray(weight, np.float64).ravel(), np.size(weight))
         as_counts(np.where(weights == 0, 1, weights), len(rows), "the weight")
-        if not self._statistics.dim:
-            self._statistics = ClassStatistics.empty(rows.shape[1], 1)
+        if not self._gathering.dim:
+            self._gathering = Gathering(ClassStatistics.empty(rows.shape[1], 1))
         weights = np.broadcast_to(weights, len(rows))
-        self._waiting.append((rows[weights > 0], weights[weights > 0]))
-        self._waiting_n += len(rows)
-        if self._waiting_n >= 1024:
-            _ = self.statistics
+        self._gathering.add(rows[weights > 0], np.zeros(np.count_nonzero(weights), int), weights[weights > 0])
 
     @property
     def statistics(self) -> ClassStatistics:
         """The vectors so far, as one class."""
-        if self._waiting:
-            rows, weights = map(np.concatenate, zip(*self._waiting, strict=True))
-            self._statistics.add(rows, np.zeros(len(rows), int), weights)
-            self._waiting, self._waiting_n = [], 0
-        return self._statistics
+        return self._gathering.result()
 
     @property
     def tot_weight(self) -> float:

@@ -1,11 +1,14 @@
 """Tcl's PLDA type: statistics, a front and a model, from archives of vectors to files of scores."""
 
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError, log
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
@@ -16,8 +19,11 @@ from pyjanus.kaldi.arrays import BINARY, pack_array
 from pyjanus.kaldi.speaker_lists import read_trials
 from pyjanus.kaldi.tables import refuse_pipe
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
+from pyjanus.lda.scatter import NamedStatistics, ScatterClasses
+from pyjanus.lda.statistics import ClassStatistics
 from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array
 from pyjanus.matrices.dtypes import Floats
+from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 from pyjanus.plda import adaptation, model_files, trial_files
 from pyjanus.plda.adaptation import Adaptation, Interpolation, PldaUnsupervisedAdaptor
@@ -26,25 +32,64 @@ from pyjanus.plda.estimation import PldaEstimation
 from pyjanus.plda.front import Front
 from pyjanus.plda.model import PLDA
 from pyjanus.plda.scoring import Enrolments, Method, Scorer
-from pyjanus.plda.speakers import SpeakerClasses, fronted_blocks, speaker_statistics
+from pyjanus.plda.speakers import fronted_blocks, speaker_statistics
+from pyjanus.plda.stats import PldaStats
 from pyjanus.plda.trial_files import DenseFormat, blame_trials, read_enrolments, read_named
 
 BACKEND_FORMAT = StoredFormat("PLDA")
+FRONTED_FORMAT = StoredFormat("fronted class statistics")
 
 
-class PldaBackend(SpeakerClasses):
+class PldaBackend(JanusObject):
     """Probabilistic LDA for speaker verification: trains on speakers' vectors, adapts, and scores trials."""
 
     janus_type = "PLDA"
-    parts = ["model"]
+    parts = ["stats", "front", "model"]
 
     def __init__(self, feature_set: FeatureSet | None = None, feature: str = "", dim: int = 0) -> None:
         """
         feature: the feature that accu reads
         dim: its number of coefficients; 0 takes that of the first data
         """
-        super().__init__(feature_set, feature, dim)
-        self.model = PLDA()
+        self._speakers, self._raw_dim = ScatterClasses(feature_set, feature, dim), dim
+        self._front, self.model = Front(), PLDA()
+        self._fed_through = ""
+        """The fingerprint of the front that the statistics came through. Loading a model may replace that front."""
+
+    @property
+    def name(self) -> str:
+        return self._speakers.name
+
+    @name.setter
+    def name(self, value: str) -> None:
+        self._speakers.name = value
+
+    @property
+    def front(self) -> Front:
+        return self._front
+
+    @property
+    def stats(self) -> PldaStats:
+        """A copy of what has been accumulated."""
+        return PldaStats.of(self._behind_front().complete_statistics())
+
+    @property
+    @option
+    def count(self) -> float:
+        """total weight of the accumulated vectors"""
+        return self._speakers.count
+
+    @property
+    @option
+    def item_n(self) -> int:
+        """number of speakers"""
+        return len(self._speakers)
+
+    @property
+    @option
+    def dim_n(self) -> int:
+        """number of coefficients of the statistics"""
+        return self._speakers.dim
 
     @property
     @option
@@ -67,6 +112,76 @@ class PldaBackend(SpeakerClasses):
         self.model.simple_length_norm = value
 
     @command
+    def puts(self) -> list[str]:
+        """Return the names of the speakers."""
+        return list(self._speakers)
+
+    @command
+    def add(self, name: str) -> None:
+        """Add a speaker, or any other class."""
+        self._speakers.add(name)
+
+    @command
+    def map(self, index: int, *, class_: str | None = None) -> str | None:
+        """Send the frames whose senoneX is index to a class. Without -class, return the class, or nothing."""
+        return self._speakers.map(index, class_=class_)
+
+    @command
+    def accu(self, path: Path, *, factor: float = 1.0) -> None:
+        """Accumulate the current utterance's frames, each weighted by its items' gammas.
+
+        factor: multiplies every gamma
+        """
+        speakers = self._behind_front()
+        speakers.accumulate(speakers.sort_frames(path, factor, self._through_front))
+
+    def accu_arrays(self, vectors: ArrayLike, labels: Iterable[Any], weights: ArrayLike | None = None) -> None:
+        """Accumulate the rows of (n, dim) `vectors`. `str(label)` names a row's speaker."""
+        self._behind_front().accu_arrays(self._through_front(vectors), labels, weights)
+
+    @command
+    def accu_vectors(self, vectors: Vectors, utt2spk: FilePath) -> None:
+        """Accumulate a table of vectors. A speaker's name is one class, however many calls its vectors take.
+
+        vectors: an ark, scp or npz file; Kaldi's prefixes are accepted
+        utt2spk: lines of "utterance speaker"
+        """
+        speakers, named = self._behind_front(), speaker_statistics(vectors, utt2spk, self.front)
+        speakers.check_dim(named.statistics.dim, f"each vector of {title_of(vectors)}")
+        speakers.add_statistics(named)
+
+    @command("clear", "clearAccus")
+    def clear(self) -> None:
+        """Forget what has been accumulated. The classes and their map stay."""
+        self._speakers.clear()
+        self._behind_front()
+
+    @command
+    def save_accus(self, file: FilePath) -> None:
+        """Save the statistics, for loadAccus."""
+        if not self._fed_through:
+            self._speakers.save_accus(file)
+            return
+        names, statistics, *skipped = self._speakers.snapshot()
+        FRONTED_FORMAT.save(file, {"front": self._fed_through, "classes": names, "skipped": skipped}, vars(statistics))
+
+    @command
+    def load_accus(self, file: FilePath) -> None:
+        """Add saved statistics that came through the same front. Speakers are matched by name; new ones are added."""
+        speakers = self._behind_front()
+        if not self._fed_through:
+            speakers.load_accus(file)
+            return
+        facts, arrays = FRONTED_FORMAT.load(file)
+        if facts["classes"] and facts["front"] != self._fed_through:
+            raise JanusError(f"{file}: the statistics did not come through the front that {speakers.title} has")
+        if facts["classes"]:
+            speakers.add_statistics(NamedStatistics(facts["classes"], ClassStatistics(**arrays), *facts["skipped"]))
+
+    def accumulators(self) -> list[ScatterClasses]:
+        return [self._behind_front()]
+
+    @command
     def train_front(
         self,
         vectors: Vectors,
@@ -86,14 +201,14 @@ class PldaBackend(SpeakerClasses):
         self._check_fresh()
         if lda_dim is None:
             mean = _mean_of(vectors)
-            self._front = (
+            self._set_front(
                 Front(mean if center else np.zeros(len(mean)), (), normalize) if center or normalize else Front()
             )
         elif utt2spk is None:
             raise JanusError("-ldaDim needs the speakers: give utt2spk after the vectors")
         else:
             statistics = speaker_statistics(vectors, utt2spk, Front()).statistics
-            self._front = Front.with_lda(statistics, lda_dim, center, normalize)
+            self._set_front(Front.with_lda(statistics, lda_dim, center, normalize))
 
     @command
     def load_front(
@@ -106,13 +221,13 @@ class PldaBackend(SpeakerClasses):
         normalize: end with ivector-normalize-length, as Kaldi's recipes do
         """
         self._check_fresh()
-        self._front = Front.from_kaldi(mean, transform, normalize)
+        self._set_front(Front.from_kaldi(mean, transform, normalize))
 
     @command
     def use_front(self, front: Front) -> None:
         """Take another PLDA's .front, to train a model that can be interpolated with that one's."""
         self._check_fresh()
-        self._front = front
+        self._set_front(front)
 
     @command
     def recenter(self, vectors: Vectors) -> None:
@@ -121,7 +236,7 @@ class PldaBackend(SpeakerClasses):
             raise JanusError("there is no front that centres; adapt moves the model's own mean")
         mean = _mean_of(vectors)
         self.front.check_input(len(mean), f"each vector of {title_of(vectors)}")
-        self._front = Front(mean, self.front.transform, self.front.normalize)
+        self._set_front(Front(mean, self.front.transform, self.front.normalize))
 
     @command
     def update(self, *, iter: int | None = None) -> None:
@@ -209,7 +324,7 @@ class PldaBackend(SpeakerClasses):
         if front.output_dim not in (0, model.dim):
             raise JanusError(f"{file} has {model.dim} dimensions but {transform or mean} gives {front.output_dim}")
         vars(self.model).update(vars(model))  # in place: a script may have given .model a name
-        self._front = front
+        self._set_front(front)
 
     @command
     def smooth(self, factor: float) -> None:
@@ -253,7 +368,7 @@ class PldaBackend(SpeakerClasses):
         vectors: unlabelled vectors of the new domain, with which cip and cip-reg first align this model
         """
         if in_domain.front.fingerprint != self.front.fingerprint:
-            raise JanusError(f"{in_domain.title} has another front; train it after useFront with this model's .front")
+            raise JanusError("the in-domain PLDA has another front; train it after useFront with this one's .front")
         adaptor = None if vectors is None else self._collect(PldaUnsupervisedAdaptor(), vectors)
         adaptation.interpolate(self.model, in_domain.model, method, weight, adaptor)
 
@@ -324,14 +439,32 @@ class PldaBackend(SpeakerClasses):
 
     def summary(self) -> str:
         front = f"; front: {self.front.summary()}" if self.front.input_dim else ""
-        return f"{super().summary()}{front}; model: {self.model.summary()}"
+        return f"{self._speakers.summary()}{front}; model: {self.model.summary()}"
+
+    def _set_front(self, front: Front) -> None:
+        self._front = front
+        if not self.count:
+            self._behind_front()
+
+    def _behind_front(self) -> ScatterClasses:
+        """The statistics, which must be empty or have come through the present front."""
+        if self._fed_through != self.front.fingerprint:
+            if self.count:
+                raise JanusError("the front has changed since the statistics were accumulated; run clear first")
+            self._fed_through, self._speakers.dim = self.front.fingerprint, self.front.output_dim or self._raw_dim
+        return self._speakers
+
+    def _through_front(self, vectors: ArrayLike) -> NDArray[Any]:
+        if np.ndim(vectors) == 2:
+            self.front.check_input(np.shape(vectors)[1], "each vector")
+        return self.front.apply(vectors)
 
     def _check_fresh(self) -> None:
         if self.model.dim:
             raise JanusError(
                 "the model would not fit a new front: make another PLDA, or give -mean and -transform to load"
             )
-        if self.statistics.weight:
+        if self.count:
             raise JanusError("the front comes before the statistics; run clear first")
 
     def _check_request(self, method: Method, cohort: Vectors | None, top_n: int | None) -> None:

@@ -3,17 +3,15 @@
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from pyjanus.errors import JanusError
 from pyjanus.kaldi.vectors import MAX_DIM
-from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.lda.statistics import ClassStatistics, Gathering
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import option
 from pyjanus.plda.checks import as_counts, as_rows
-
-BLOCK_ROWS = 2048
 
 
 class ClassInfo(NamedTuple):
@@ -31,18 +29,16 @@ class PldaStats(JanusObject):
         if not 1 <= dim <= MAX_DIM:
             raise JanusError(f"the dimension must be between 1 and {MAX_DIM:,}, not {dim}")
         self.dim_ = dim
-        self._statistics = ClassStatistics.empty(dim)
+        self._gathering = Gathering(ClassStatistics.empty(dim))
         self._weights: list[float] = []
         self._sizes: list[float] = []
-        self._waiting: list[NDArray[Any]] = []
-        self._waiting_n = 0
 
     @classmethod
     def of(cls, statistics: ClassStatistics) -> Self:
         """A copy of the classes that have data, each as a speaker of weight 1."""
         stats = cls(statistics.dim)
-        stats._statistics = statistics.select(np.flatnonzero(statistics.counts))
-        stats._sizes = stats._statistics.counts.tolist()
+        stats._gathering = Gathering(statistics.select(np.flatnonzero(statistics.counts)))
+        stats._sizes = stats.statistics.counts.tolist()
         stats._weights = [1.0] * len(stats._sizes)
         return stats
 
@@ -53,20 +49,14 @@ class PldaStats(JanusObject):
         rows = as_rows(group, self.dim_)
         self._weights.append(as_counts(weight, 1, "the weight").item())
         self._sizes.append(len(rows))
-        self._waiting.append(rows.copy())
-        self._waiting_n += len(rows)
-        if self._waiting_n >= BLOCK_ROWS:
-            _ = self.statistics
+        self._gathering.add(
+            rows.copy(), np.full(len(rows), self.num_classes - 1), np.full(len(rows), self._weights[-1])
+        )
 
     @property
     def statistics(self) -> ClassStatistics:
         """Row i is speaker i, and its count is the speaker's weight times its number of vectors."""
-        if self._waiting:
-            first, sizes = self.num_classes - len(self._waiting), [len(group) for group in self._waiting]
-            classes = np.repeat(np.arange(first, self.num_classes), sizes)
-            self._statistics.add(np.concatenate(self._waiting), classes, np.repeat(self._weights[first:], sizes))
-            self._waiting, self._waiting_n = [], 0
-        return self._statistics
+        return self._gathering.result()
 
     @property
     def weights(self) -> Floats:
@@ -119,7 +109,7 @@ class PldaStats(JanusObject):
     def sort(self) -> None:
         """Order the speakers by their number of vectors. Training does not need it."""
         order = np.argsort(self.sizes, kind="stable").tolist()
-        self._statistics = self.statistics.select(np.array(order, int))
+        self._gathering = Gathering(self.statistics.select(np.array(order, int)))
         self._weights = [self._weights[position] for position in order]
         self._sizes = [self._sizes[position] for position in order]
 

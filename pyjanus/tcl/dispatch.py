@@ -46,10 +46,10 @@ def command(callee, {parameters}, *more):
 class Callee:
     """What a command stands for: an object, or else the way to find it afresh."""
 
-    __slots__ = ("path", "target", "walk")
+    __slots__ = ("is_command", "path", "target", "walk")
 
     def __init__(self, path: str, target: Any = None, walk: Callable[[], Any] | None = None) -> None:
-        self.path, self.target, self.walk = path, target, walk
+        self.path, self.target, self.walk, self.is_command = path, target, walk, False
 
 
 class Dispatcher:

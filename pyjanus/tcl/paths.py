@@ -1,16 +1,18 @@
 """Access paths: `set:`, `set:item`, `object.`, `object.sub` and `object.list(i)`, in any chain."""
 
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from pyjanus.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.objects.base import JanusObject, View, type_name
 from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.signature import select
-from pyjanus.tcl.walks import Step, attribute_step, function_step, item_step
 
-_INDEX = re.compile(r"\((\d{1,18})\)")
+Step = Callable[[Any], Any]
+"""One move along an access path."""
+
 _NAME_END = re.compile(r"[.:]|\Z")
 _PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d{1,18})\))?(?=[.:]|\Z)")
 
@@ -32,8 +34,6 @@ class Route(NamedTuple):
     target: Any
     start: Any
     steps: list[Step]
-    skipped: list[Step]
-    """The steps from the root to `start`."""
 
 
 def leading_name(path: str, names: Container[str]) -> str | None:
@@ -50,7 +50,6 @@ def find_route(root: Any, rest: str) -> Route:
     """Follow `rest`, the path after the root's name, and report the first step that fails."""
     start = target = root
     kept: list[Step] = []
-    skipped: list[Step] = []
     while rest:
         # A set's items move up after a deletion, so even a view of one is looked up again.
         fixed = not isinstance(target, Mapping)
@@ -58,16 +57,9 @@ def find_route(root: Any, rest: str) -> Route:
         for step, target in moves:
             if fixed and not kept and isinstance(target, View):
                 start = target
-                skipped.append(step)
             else:
                 kept.append(step)
-    return Route(target, start, kept, skipped)
-
-
-def shape_of(path: str) -> tuple[tuple[str, ...], list[str]]:
-    """The text around a path's indices, and the indices."""
-    pieces = _INDEX.split(path)
-    return tuple(pieces[::2]), pieces[1::2]
+    return Route(target, start, kept)
 
 
 def part_names(target: Any) -> Listing:
@@ -94,12 +86,13 @@ def _item_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
     if not isinstance(target, Mapping):
         raise JanusError(f"an object of type {type_name(type(target))} has no named items")
     if rest == ":":
-        return [(function_step(Listing), Listing(target))], ""
+        return [(Listing, Listing(target))], ""
     name = leading_name(rest[1:], target)
     if name is None:
         missing = re.split(r"(?<=.)[.:]", rest[1:])[0]
         raise target.unknown(missing) if hasattr(target, "unknown") else UnknownName(f"no item {quoted(missing)}")
-    moves, remaining = [(item_step(name), target[name])], rest[1 + len(name) :]
+    moves: list[tuple[Step, Any]] = [(itemgetter(name), target[name])]
+    remaining = rest[1 + len(name) :]
     longer = [rest[1 : end.start()] for end in _NAME_END.finditer(rest, 2 + len(name))] if remaining else []
 
     def unshadowed(items: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -107,12 +100,12 @@ def _item_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
             raise Shadowed(name)
         return items
 
-    return [(function_step(unshadowed), target), *moves] if longer else moves, remaining
+    return [(unshadowed, target), *moves] if longer else moves, remaining
 
 
 def _part_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
     if rest == ".":
-        return [(function_step(part_names), part_names(target))], ""
+        return [(part_names, part_names(target))], ""
     match = _PART.match(rest)
     if not match:
         raise JanusError(f"expected .name or .name(index) but got {quoted(rest)}")
@@ -124,10 +117,10 @@ def _part_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
     part = getattr(target, attribute)
     if part is None:
         raise JanusError(f"there is no .{name} yet")
-    moves = [(attribute_step(attribute), part)]
+    moves: list[tuple[Step, Any]] = [(attrgetter(attribute), part)]
     if index is not None:
         if not _is_list(part):
             raise JanusError(f".{name} is not a list")
         position = check_index(int(index), len(part), name)
-        moves.append((item_step(position), part[position]))
+        moves.append((itemgetter(position), part[position]))
     return moves, rest[match.end() :]

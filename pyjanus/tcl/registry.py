@@ -1,5 +1,6 @@
 """One interpreter's named objects, and the commands through which Tcl calls them."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -9,13 +10,13 @@ from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
 from pyjanus.tcl.dispatch import Callee, Dispatcher
 from pyjanus.tcl.engine import Engine
-from pyjanus.tcl.paths import Route, Shadowed, find_route, leading_name, shape_of
-from pyjanus.tcl.walks import indexer, walker
+from pyjanus.tcl.paths import Route, Shadowed, find_route, leading_name
 
 MAX_ROUTES = 20_000
-"""Access paths that are commands at one time. Further ones work too, but are resolved at each call."""
+"""Access paths that are remembered at one time. Further ones work too, but are resolved at each call."""
 
 SHARED_NAME = "dict"
+_FIRST_INDEX = re.compile(r"([^:(]+\.\w+)\((\d+)\)((?:\..*)?)")
 
 
 class Registry:
@@ -25,16 +26,9 @@ class Registry:
         self.scripts: dict[str, object] = {}
         """The Script behind each proc that was made for one."""
         self._names: dict[int, str] = {}
-        self._routes: dict[str, Callee] = {}
-        """The access paths that are commands."""
-        self._paths_from: dict[str, list[str]] = {}
-        self._shapes: dict[tuple[str, ...], Callable[..., Any]] = {}
-        """Beyond the routes: one function for all paths that differ only in their indices."""
-        self._argument_routes: dict[str, Callable[[], Any]] = {}
-        """For paths without indices that were given as arguments, the function that finds the object."""
-        self._initials: set[str] = set()
-        """The first character of every name so far. It tells at once that most words, such as numbers, are no path."""
-        self._uncached_calls = 0
+        self._routes: dict[str, dict[str, Callee]] = {}
+        """Under each object's name, the access paths that start from it."""
+        self._route_n = self._uncached_calls = 0
         self._dispatchers: dict[type, Dispatcher] = {}
         engine.define_guarded("::pyjanus::bindPath", self._bind_path)
         engine.define_guarded("::pyjanus::renamed", self._renamed)
@@ -52,7 +46,7 @@ class Registry:
         if not name or name.startswith(("-", ":")) or "::" in name:
             raise JanusError(f'{quoted(name)} cannot name an object: names do not start with "-" or ":", or have "::"')
         # Paths such as "a.b.c" led through the object "a" until now, but will start at "a.b".
-        self._drop_routes(leading_name(name, self._paths_from) or "")
+        self._drop_routes(leading_name(name, self._routes) or "")
         taken = name not in self.objects and self.engine.call(
             "::pyjanus::own", "namespace", "which", "-command", "::" + name
         )
@@ -67,41 +61,26 @@ class Registry:
             self.engine.undefine(name)
 
     def clear(self) -> None:
-        for table in (self.objects, self.scripts, self._names, self._routes, self._paths_from, self._dispatchers):
+        for table in (self.objects, self.scripts, self._names, self._routes, self._dispatchers):
             table.clear()
-        self._forget_argument_paths()
 
     def is_path(self, word: str) -> bool:
-        if word in self._argument_routes:
-            return True
-        path = word.removeprefix("::")
-        return path[:1] in self._initials and len(path) < 1000 and leading_name(path, self.objects) is not None
+        return len(word) < 1000 and leading_name(word.removeprefix("::"), self.objects) is not None
 
     def resolve(self, path: str) -> Any:
         """The object that a name or an access path stands for."""
+        path = path.removeprefix("::")
         if path in self.objects:
             return self.objects[path]
-        path = path.removeprefix("::")
-        if callee := self._routes.get(path):
-            return callee.walk() if callee.walk else callee.target
-        follow = self._argument_routes.get(path)
-        indices: list[str] = []
-        if follow is None:
-            shape, indices = shape_of(path)
-            follow = self._shapes.get(shape)
-        if follow:
-            try:
-                if (target := follow(*indices)) is not None:
-                    return target
-            except (LookupError, AttributeError, TypeError, JanusError):
-                pass  # the long way words the error
-        root, route = self._route(path)
-        # In an item's or an object's name, a number in parentheses is no index.
-        if indices and ":" not in path and path[-1] != "." and not any("(" in name for name in self.objects):
-            self._shapes[shape] = indexer(self.objects[root], route.skipped + route.steps)
-        elif not indices and len(self._argument_routes) < MAX_ROUTES:
-            self._argument_routes[path] = walker(route.start, route.steps)
-        return route.target
+        with suppress(LookupError, AttributeError, TypeError, JanusError):  # a new search words the error
+            if callee := self._remembered(path):
+                return callee.walk() if callee.walk else callee.target
+            # A loop over a long list's items remembers the way to the list.
+            if (match := _FIRST_INDEX.fullmatch(path)) and leading_name(match[1], self.objects) == leading_name(
+                path, self.objects
+            ):
+                return find_route(self.resolve(match[1])[int(match[2])], match[3]).target
+        return self._route(path)[1].target
 
     def has(self, target: Any) -> bool:
         return id(target) in self._names
@@ -118,8 +97,6 @@ class Registry:
 
     def _enter(self, name: str, target: Any) -> None:
         self.objects[name] = target
-        self._initials.add(name[0])
-        self._forget_argument_paths()
         self._names.setdefault(id(target), name)
         if isinstance(target, JanusObject) and not target.name:
             with suppress(AttributeError):  # a view has no room for a name
@@ -148,33 +125,45 @@ class Registry:
         path = word.removeprefix("::")
         if not self.is_path(path):
             return ()
-        if len(self._routes) >= MAX_ROUTES:
+        if "::" in path or not (callee := self._remembered(path)):
+            return "::pyjanus::call", path
+        callee.is_command = True
+        self.engine.define(
+            path, self._dispatcher(type(self.resolve(path) if callee.walk else callee.target)).command(callee)
+        )
+        return (path,)
+
+    def _remembered(self, path: str) -> Callee | None:
+        """None if there is no room for the path."""
+        if callee := self._routes.get(leading_name(path, self._routes) or "", {}).get(path):
+            return callee
+        if self._route_n >= MAX_ROUTES and ("(" in path or ":" in path):
             # Evicting at once would make every call of a longer loop pay for a new command.
             self._uncached_calls += 1
             if self._uncached_calls < 50 * MAX_ROUTES:
-                return "::pyjanus::call", path
+                return None
             self._uncached_calls = 0
-            for root in list(self._paths_from):
+            for root in list(self._routes):
                 self._drop_routes(root)
-        if "::" in path:
-            return "::pyjanus::call", path
         root, route = self._route(path)
         callee = Callee(path, walk=self._walker(path, route)) if route.steps else Callee(path, route.target)
-        self._routes[path] = callee
-        self._paths_from.setdefault(root, []).append(path)
-        self.engine.define(path, self._dispatcher(type(route.target)).command(callee))
-        return (path,)
+        self._route_n += 1
+        self._routes.setdefault(root, {})[path] = callee
+        return callee
 
     def _walker(self, path: str, route: Route) -> Callable[[], Any]:
-        walk = walker(route.start, route.steps)
+        _, start, steps = route
 
-        def walk_or_search() -> Any:
+        def walk() -> Any:
+            target = start
             try:
-                return walk()
+                for step in steps:
+                    target = step(target)
             except Shadowed:
                 return self._route(path)[1].target
+            return target
 
-        return walk_or_search if ":" in path else walk
+        return walk
 
     def _dispatcher(self, cls: type) -> Dispatcher:
         return self._dispatchers.get(cls) or self._dispatchers.setdefault(cls, Dispatcher(cls, self))
@@ -227,21 +216,17 @@ class Registry:
             self._forget(old)
             if new:
                 self.engine.undefine(new)
-                self._drop_routes(leading_name(new, self._paths_from) or "")
+                self._drop_routes(leading_name(new, self._routes) or "")
                 self._enter(new, target)
 
     def _forget(self, name: str) -> None:
         target = self.objects.pop(name)
-        self._forget_argument_paths()
         if self._names.get(id(target)) == name:
             del self._names[id(target)]
         self._drop_routes(name)
 
-    def _forget_argument_paths(self) -> None:
-        self._shapes.clear()
-        self._argument_routes.clear()
-
     def _drop_routes(self, root: str) -> None:
-        for path in self._paths_from.pop(root, ()):
-            del self._routes[path]
-            self.engine.undefine(path)
+        for path, callee in self._routes.pop(root, {}).items():
+            self._route_n -= 1
+            if callee.is_command:
+                self.engine.undefine(path)

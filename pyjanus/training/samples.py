@@ -14,12 +14,10 @@ from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import pack_floats
 from pyjanus.files.compression import is_compressed
 from pyjanus.lda.classes import FrameClasses
+from pyjanus.matrices.blocks import Waiting
 from pyjanus.matrices.matrix import fmat_header
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
-
-Block = tuple[NDArray[np.float32], NDArray[np.int32]]
-"""Rows of a frame and its gamma, and each row's class."""
 
 MAX_WAITING = 16_384
 
@@ -117,8 +115,8 @@ class SampleSet(FrameClasses[SampleSetClass]):
             raise JanusError(f"the dimension must be at least 1, not {dim}")
         super().__init__(feature_set, feature, dim)
         self._files: dict[str, str] = {}
-        self._waiting: list[Block] = []
-        self._waiting_n = 0
+        self._waiting = Waiting()
+        """Rows of a frame and its gamma, and each row's class."""
         self._room = 0
         """No buffer can be full before this many frames have come, so they need not be sorted until then."""
 
@@ -160,7 +158,7 @@ class SampleSet(FrameClasses[SampleSetClass]):
     def clear(self) -> None:
         """Drop every buffer and reset the counters, without flushing."""
         self.check_whole()
-        self._waiting, self._waiting_n = [], 0
+        self._waiting.take()
         for each in self.values():
             each.clear()
 
@@ -175,10 +173,9 @@ class SampleSet(FrameClasses[SampleSetClass]):
 
     def distribute(self) -> None:
         """Sort the waiting frames into the classes' buffers, and flush those that are full."""
-        if self.in_memory or not self._waiting:
+        if self.in_memory or not self._waiting.row_n:
             return
-        rows, classes = (np.concatenate(column) for column in zip(*self._waiting, strict=True))
-        self._waiting, self._waiting_n = [], 0
+        rows, classes = self._waiting.take()
         order = np.argsort(classes, kind="stable")
         present, starts = np.unique(classes[order], return_index=True)
         receivers = [self[index] for index in present.tolist()]
@@ -189,18 +186,16 @@ class SampleSet(FrameClasses[SampleSetClass]):
                 receiver.write()
         self._room = min([MAX_WAITING, *(each.size - each.buffered for each in self._items.values())])
 
-    def take_statistics(self) -> tuple[list[str], list[Block]] | None:
-        taken, self._waiting, self._waiting_n = self._waiting, [], 0
+    def take_statistics(self) -> tuple[list[str], list[NDArray[Any]]] | None:
+        taken = self._waiting.take()
         return (list(self), taken) if taken else None
 
-    def add_statistics(self, statistics: tuple[list[str], list[Block]]) -> None:
-        names, blocks = statistics
+    def add_statistics(self, statistics: tuple[list[str], list[NDArray[Any]]]) -> None:
+        names, (rows, classes) = statistics
         own = np.array([self.position(name) for name in names], np.int32)
-        for rows, classes in blocks:
-            self._wait(rows.copy(), own[classes])
+        self._wait(rows.copy(), own[classes])
 
     def _wait(self, rows: NDArray[np.float32], classes: NDArray[np.int32]) -> None:
-        self._waiting.append((rows, classes))
-        self._waiting_n += len(classes) + 1
-        if self._waiting_n >= self._room:
+        self._waiting.put(rows, classes)
+        if self._waiting.row_n >= self._room:
             self.distribute()
