@@ -88,7 +88,7 @@ def make_one(janus, name):
         return next(path for part in janus.eval(owner + ".").split() if type(janus[path := f"{owner}.{part}"]) is cls)
     if name == "PHMMSet":
         return janus.call(name, "myPHMMSet", "ttree", "ROOT")
-    plain = {"string": "NGramLM" if name == "LingKS" else "MSC", "int": 16, "file": "stored"}
+    plain = {"string": "NGramLM" if name == "LingKS" else "MSC", "int": 16, "file": "stored", "DescribedSet": "dss"}
     words = []
     for name_or_flag, _, kind, default, _ in BINDINGS[cls].constructor().parameters:
         if default is REQUIRED or name == "Vocab" and name_or_flag in ("-dictionary", "-acousticModel"):
