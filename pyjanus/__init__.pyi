@@ -2,6 +2,7 @@
 # ruff: noqa: I001
 
 from pyjanus.acoustic.phone_models import AModelSet
+from pyjanus.adaptation.adapter import Adapter
 from pyjanus.acoustic.codebooks import CodebookSet
 from pyjanus.dbase.dbase import DBase
 from pyjanus.matrices.matrix import DMatrix
@@ -79,6 +80,7 @@ from pyjanus.kaldi.tables import write_ark
 __version__: str
 __all__ = [
     "AModelSet",
+    "Adapter",
     "CodebookSet",
     "DBase",
     "DMatrix",

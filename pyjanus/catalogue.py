@@ -39,6 +39,7 @@ TYPES = {
     "SampleSet": "training.samples",
     "PolyphoneSet": "training.polyphones",
     "MLLT": "training.mllt",
+    "Adapter": "adaptation.adapter",
     "MLAdapt": "adaptation.ml_adapt",
     "SignalAdapt": "adaptation.signal_adapt",
     "System": "system.system",

@@ -162,6 +162,7 @@ def nearest_costs(logs: Array, bounds: Array, slots: Array, weight_costs: Array)
 @kernel
 def accumulate(
     frames: Array,
+    summed: Array,
     rows: Array,
     distributions: Array,
     gammas: Array,
@@ -180,6 +181,7 @@ def accumulate(
 ) -> tuple[float, Array]:
     """Share each weighted frame among its distribution's Gaussians. An empty accumulator array is left out.
 
+    The moments are those of `summed`, which is usually `frames`.
     Returns the summed cost, and each frame's likeliest Gaussian.
     """
     dim = frames.shape[1]
@@ -217,10 +219,10 @@ def accumulate(
                 if len(counts):
                     if counts[gaussian] == 0:
                         for d in range(dim):
-                            origins[gaussian, d] = frames[t, d]
+                            origins[gaussian, d] = summed[t, d]
                     counts[gaussian] += share
                     for d in range(dim):
-                        deviation = frames[t, d] - origins[gaussian, d]
+                        deviation = summed[t, d] - origins[gaussian, d]
                         sums[gaussian, d] += share * deviation
                         squares[gaussian, d] += share * deviation * deviation
     return total_cost, likeliest

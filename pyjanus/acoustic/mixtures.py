@@ -1,8 +1,9 @@
 """Scoring and accumulating Gaussian mixtures, on the sets' flat arrays."""
 
+import copy
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,22 @@ BLOCK_SCORES = 1 << 18
 """Gaussians times frames in one matrix product: about what a core's own cache holds."""
 MIN_BLOCK_FRAMES = 64
 
+
+class Gaussians(NamedTuple):
+    """A row for each Gaussian of a CodebookSet."""
+
+    means: NDArray[np.float32]
+    precisions: NDArray[np.float32]
+
+
 _NO_COUNTS = np.zeros(0)
 _NO_MOMENTS: tuple[NDArray[np.float64], ...] = (_NO_COUNTS, *[np.zeros((0, 0))] * 3)
 
 
 class Mixtures:
     """Reads the parameters afresh at every call, so that no edit of them can leave a stale copy behind."""
+
+    _substitutes: Gaussians | None = None
 
     def __init__(self, codebook_set: CodebookSet, codebook_of: Indices, weights: Rows, title: str) -> None:
         self.codebook_set, self.codebook_of, self.weights, self.title = codebook_set, codebook_of, weights, title
@@ -35,6 +46,19 @@ class Mixtures:
         if not self.features:
             raise JanusError(f"{self.title} is empty")
         return self.features[0]
+
+    @property
+    def gaussians(self) -> Gaussians:
+        table = self.codebook_set.table
+        return self._substitutes or Gaussians(table["means"], table["precisions"])
+
+    def with_gaussians(self, gaussians: Gaussians | None) -> Self:
+        """The same weights over other Gaussians, such as adapted ones. None stands for the codebooks' own."""
+        if gaussians and {part.shape for part in gaussians} != {self.gaussians.means.shape}:
+            raise JanusError(f"the Gaussians are not as many as those of {self.codebook_set.title}")
+        other = copy.copy(self)
+        other._substitutes = gaussians
+        return other
 
     def current(self) -> Features:
         """The features of the current utterance that the codebooks model."""
@@ -57,9 +81,7 @@ class Mixtures:
         for frames, members in self.by_feature(features, distributions):
             chosen = distributions[members]
             centre = kernels.mean_frame(frames[first:stop])
-            linear, bounds, slots = kernels.linearise(
-                self.codebook_of[chosen], table.offsets, table["means"], table["precisions"], centre
-            )
+            linear, bounds, slots = kernels.linearise(self.codebook_of[chosen], table.offsets, *self.gaussians, centre)
             weights = kernels.gather_weights(chosen, self.weights.offsets, self.weights["costs"], nearest)
             blocks = max(1, min((stop - first) * len(linear) // BLOCK_SCORES, (stop - first) // MIN_BLOCK_FRAMES))
             step = -(-(stop - first) // (16 * blocks)) * 16
@@ -80,15 +102,24 @@ class Mixtures:
         return costs
 
     def accumulate(
-        self, features: Features, rows: NDArray[Any], distributions: Indices, gammas: NDArray[np.float64], nearest: bool
+        self,
+        features: Features,
+        rows: NDArray[Any],
+        distributions: Indices,
+        gammas: NDArray[np.float64],
+        nearest: bool,
+        summed: NDArray[np.float32] | None = None,
     ) -> float:
-        """Add weighted frames to whichever of the two sets has accumulators. Return their summed cost."""
+        """Add weighted frames to whichever of the two sets has accumulators. Return their summed cost.
+
+        With `summed`, the features only share each frame among the Gaussians, and these frames are added instead.
+        """
         weight_counts, moments = _NO_COUNTS, _NO_MOMENTS
         if self.weights.has("counts"):
             weight_counts = self.weights["counts"]
         if self.codebook_set.has_accus:
             moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
-        return self._share_out(features, rows, distributions, gammas, nearest, weight_counts, moments)[0]
+        return self._share_out(features, rows, distributions, gammas, nearest, weight_counts, moments, summed)[0]
 
     def likeliest_gaussians(self, features: Features, rows: NDArray[Any], distributions: Indices) -> Indices:
         """For each frame, the Gaussian of its distribution that most likely produced it."""
@@ -103,6 +134,7 @@ class Mixtures:
         nearest: bool,
         weight_counts: NDArray[np.float64],
         moments: tuple[NDArray[np.float64], ...],
+        summed: NDArray[np.float32] | None = None,
     ) -> tuple[float, Indices]:
         from pyjanus.acoustic import kernels
 
@@ -110,9 +142,9 @@ class Mixtures:
         total, likeliest = 0.0, np.empty(len(rows), np.int64)
         for frames, members in list(self.by_feature(features, distributions)):
             cost, likeliest[members] = kernels.accumulate(
-                frames,
+                *(frames, frames if summed is None else summed),
                 *(rows[members], distributions[members], gammas[members]),
-                *(self.codebook_of, table.offsets, table["means"], table["precisions"]),
+                *(self.codebook_of, table.offsets, *self.gaussians),
                 *(weights.offsets, weights["costs"], nearest),
                 *(weight_counts, *moments),
             )

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.items import PathItems
+from pyjanus.acoustic.mixtures import Gaussians
 from pyjanus.acoustic.scoring import MatrixScorer, Posteriors, Scorer, Utterance
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.acoustic.tree import Tree
@@ -315,15 +316,18 @@ class SenoneSet(DescribedSet[Senone]):
 class MixtureScorer:
     """The Gaussians' costs for one utterance: the weighted sum over the streams."""
 
-    def __init__(self, senone_set: SenoneSet, utterance: Utterance) -> None:
+    def __init__(self, senone_set: SenoneSet, utterance: Utterance, gaussians: Gaussians | None = None) -> None:
+        """`gaussians` stand in for those of the first stream."""
         self.senone_set, self.streams, self.frame_n = senone_set, utterance.streams, len(utterance.frames)
+        self.gaussians = gaussians
 
     def costs(self, senones: NDArray[Any], first: int, stop: int) -> Singles:
         senone_set, parts = self.senone_set, []
         for index, (stream, features) in enumerate(zip(senone_set.stream, self.streams, strict=True)):
             distributions = senone_set.distributions(index, senones)
-            costs = stream.distrib_set.mixtures.costs(
-                features, distributions, first, stop, senone_set.score_fct == "opt"
-            )
+            mixtures = stream.distrib_set.mixtures
+            if self.gaussians and not index:
+                mixtures = mixtures.with_gaussians(self.gaussians)
+            costs = mixtures.costs(features, distributions, first, stop, senone_set.score_fct == "opt")
             parts.append(costs if stream.weight == 1 else costs * np.float32(stream.weight))
         return sum(parts[1:], parts[0])

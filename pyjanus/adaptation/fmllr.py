@@ -4,10 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pyjanus.acoustic.scoring import Posteriors, Utterance
-from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.matrices.dtypes import Floats
-from pyjanus.training.mllt import likeliest_gaussians, unpacked, weighted_scatters
+from pyjanus.training.mllt import unpacked, weighted_scatters
 
 FULL_FRAMES = 500.0
 DIAGONAL_FRAMES = 50.0
@@ -30,11 +28,6 @@ class Statistics(NamedTuple):
         """From arrays with a row for each frame."""
         extended, weights = np.column_stack([frames, np.ones(len(frames))]), precisions * gammas[:, None]
         return cls(float(gammas.sum()), (weights * means).T @ extended, weighted_scatters(extended, weights))
-
-    @classmethod
-    def along(cls, senone_set: SenoneSet, utterance: Utterance, posteriors: Posteriors, stream: int = 0) -> Self:
-        """Each frame counts for its senone's likeliest Gaussian."""
-        return cls.of(*likeliest_gaussians(senone_set, stream, utterance, posteriors), posteriors.gammas)
 
     def plus(self, other: "Statistics | None") -> "Statistics":
         if other is None:

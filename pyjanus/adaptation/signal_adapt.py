@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pyjanus.acoustic.codebooks import CodebookSet
 from pyjanus.acoustic.scoring import Posteriors, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.adaptation import fmllr
@@ -15,9 +16,35 @@ from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.matrix import Matrix
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import Option, command, option
-from pyjanus.training.mllt import modelled_feature
+from pyjanus.training.mllt import likeliest_gaussians, modelled_feature
 
 FMLLR_FORMAT = StoredFormat("fMLLR statistics")
+
+
+def norm_of(codebook_set: CodebookSet) -> SpeakerNorm:
+    """The SpeakerNorm that makes the codebooks' feature."""
+    norm, feature = codebook_set.feature_set.norm, modelled_feature(codebook_set)[0]
+    if norm is None or norm.target != feature:
+        raise JanusError(f"adaptation needs a SpeakerNorm that makes {feature}; set one with setNorm")
+    return norm
+
+
+class Counted:
+    """The distributions whose frames an estimate rests on. Until one is added, all count."""
+
+    def __init__(self, senone_set: SenoneSet, stream: int) -> None:
+        self.senone_set, self.stream = senone_set, stream
+        self.names: list[str] = []
+
+    def add(self, name: str) -> None:
+        self.senone_set.stream[self.stream].distrib_set.position(name)
+        self.names.append(name)
+
+    def of(self, posteriors: Posteriors) -> Posteriors:
+        distrib_set = self.senone_set.stream[self.stream].distrib_set
+        counted, positions = np.full(len(distrib_set), not self.names), distrib_set.positions
+        counted[[positions[name] for name in self.names if name in positions]] = True
+        return posteriors.only(counted[self.senone_set.distributions(self.stream, posteriors.senones)])
 
 
 class Speakers(NamedTuple):
@@ -35,7 +62,7 @@ class SignalAdapt(JanusObject, Accumulator):
     def __init__(self, senone_set: SenoneSet, *, stream: int = 0) -> None:
         self.senone_set, self.stream = senone_set, check_index(stream, len(senone_set.stream), "stream")
         self._distributions = senone_set.stream[stream].distrib_set
-        self._chosen = np.zeros(0, bool)
+        self._counted = Counted(senone_set, stream)
         self._speakers = Speakers({}, {})
 
     @property
@@ -47,9 +74,7 @@ class SignalAdapt(JanusObject, Accumulator):
     @command
     def add(self, distribution: str) -> None:
         """Count this distribution's frames; silence is usually left out. Until one is added, all count."""
-        position = self._distributions.position(distribution)
-        self._chosen = np.pad(self._chosen, (0, max(0, len(self._distributions) - len(self._chosen))))
-        self._chosen[position] = True
+        self._counted.add(distribution)
 
     @command
     def accu(self, path: Path, *, factor: float = 1.0) -> None:
@@ -65,10 +90,10 @@ class SignalAdapt(JanusObject, Accumulator):
         self._norm()
         if not speaker:
             raise UtteranceError("the record has neither a speaker nor an utt, so a transform would be nobody's")
-        if len(self._chosen):
-            counted = np.isin(self.senone_set.distributions(self.stream, posteriors.senones), self._chosen.nonzero())
-            posteriors = posteriors.only(counted)
-        statistics = fmllr.Statistics.along(self.senone_set, utterance, posteriors, self.stream)
+        posteriors = self._counted.of(posteriors)
+        statistics = fmllr.Statistics.of(
+            *likeliest_gaussians(self.senone_set, self.stream, utterance, posteriors), posteriors.gammas
+        )
         self.add_statistics(Speakers({speaker: statistics}, {}))
 
     @command
@@ -147,8 +172,4 @@ class SignalAdapt(JanusObject, Accumulator):
         return modelled_feature(self._distributions.codebook_set)[1]
 
     def _norm(self) -> SpeakerNorm:
-        codebook_set = self._distributions.codebook_set
-        norm, feature = codebook_set.feature_set.norm, modelled_feature(codebook_set)[0]
-        if norm is None or norm.target != feature:
-            raise JanusError(f"transforms are kept by a SpeakerNorm that makes {feature}; set one with setNorm")
-        return norm
+        return norm_of(self._distributions.codebook_set)

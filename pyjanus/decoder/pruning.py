@@ -16,3 +16,8 @@ class Pruning(NamedTuple):
     timing_beam: float = 0.0
     """For a path that meets a better one with the same words."""
     lattice_top_n: int = 0
+
+    def narrowed(self) -> "Pruning":
+        """For a first pass, whose few more errors hardly harm the adaptation that it serves."""
+        states, phones, last_phones, words = (0.65 * beam for beam in self.beams)
+        return self._replace(beams=(states, phones, last_phones, words), max_active=math.ceil(self.max_active / 6))

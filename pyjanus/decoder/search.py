@@ -1,11 +1,17 @@
 """The Search object and its passes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from pyjanus.acoustic.scoring import Scorer, Utterance
+import numpy as np
+
+from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
+from pyjanus.adaptation.adapter import Adapted, Adapter
+from pyjanus.alignment.graph import build_graph
+from pyjanus.alignment.search import align
 from pyjanus.decoder.hypotheses import HypoList, Hypothesis
 from pyjanus.decoder.language_model import Lm
 from pyjanus.decoder.lattice import Weights, WordLattice
@@ -72,7 +78,7 @@ class Search(JanusObject):
 
     parts = ["vocab", "lm", "tree_fwd", "flat_fwd", "lattice"]
     caches = ["recogniser"]
-    per_utterance = ["_tree_pass", "_last_pass"]
+    per_utterance = ["_tree_pass", "_last_pass", "_adapted"]
 
     phone_insertion_penalty = Option(0.0, "is added for each phone", low=-1e6, high=1e6)
     word_penalty = Option(0.0, "is added for each word, besides the language model's -penalty", low=-1e6, high=1e6)
@@ -86,6 +92,7 @@ class Search(JanusObject):
 
     _tree_pass: tuple[Utterance, Scorer, Recognition] | None = None
     _last_pass: Recognition | None = None
+    _adapted: tuple[Adapter, Adapted] | None = None
 
     def __init__(self, vocab: Vocab, lm: Lm) -> None:
         if lm.vocab is not vocab:
@@ -108,20 +115,37 @@ class Search(JanusObject):
         return Recogniser(self.vocab.acoustic_model, self.lm)
 
     @command("treeFwd")
-    def decode(self, *, eval: AnyRecord | None = None) -> float:
+    def decode(self, *, eval: AnyRecord | None = None, adapted: bool = False) -> float:
         """Recognise an utterance and return its score. The words are in .treeFwd.hypoList.
 
         eval: the utterance's record, from which the features are computed; without it, the current features
+        adapted: 1 takes the record to be of the speaker that adapt was last given, and uses what that found
         """
         self._tree_pass = self._last_pass = None
         for part in self.tree_fwd, self.flat_fwd:
             part.hypo_list.hold([])
         self.lattice.hold(None)
-        senones = self.recogniser.models.senone_set
-        utterance = senones.current(eval)
-        scorer = senones.scorer(utterance)
+        if not adapted:
+            senones = self.recogniser.models.senone_set
+            utterance = senones.current(eval)
+            scorer = senones.scorer(utterance)
+        elif eval is None or self._adapted is None:
+            raise JanusError("-adapted needs a record as -eval, and adapt to have been run")
+        else:
+            utterance, scorer = self._adapted[1].prepare(self._adapted[0].recording(eval))
         self._tree_pass = utterance, scorer, self._run(self.tree_fwd, utterance, scorer, self.settings(self.tree_fwd))
         return self.tree_fwd.hypo_list.score
+
+    @command
+    def adapt(self, adapter: Adapter, records: Sequence[AnyRecord]) -> None:
+        """Adapt to the one speaker of these records by a quick first pass, for "treeFwd -adapted 1"."""
+        if adapter.senone_set is not self.recogniser.models.senone_set:
+            raise JanusError("the Adapter was made for other senones than those of the search")
+        self._adapted = None
+        self._adapted = (
+            adapter,
+            adapter.adapt([*map(adapter.recording, records)], lambda _, *each: self.first_pass(*each)),
+        )
 
     @command("flatFwd")
     def decode_again(self) -> float:
@@ -155,6 +179,18 @@ class Search(JanusObject):
         penalty = self.lm.penalty + self.word_penalty
         return Weights(self.lm.weight, penalty, self.silence_word_penalty, self.filler_word_penalty)
 
+    def first_pass(self, utterance: Utterance, scorer: Scorer) -> Posteriors:
+        """For an Adapter: decode with narrow beams, align the best words, and weight frames by their confidences."""
+        settings, vocab = self.settings(self.tree_fwd), self.vocab
+        best = self.recogniser.run(
+            utterance, scorer, settings._replace(pruning=settings.pruning.narrowed())
+        ).lattice.best()
+        graph = build_graph(vocab.dictionary, self.recogniser.models, best.words, [vocab.silence_word])
+        confidences = np.zeros(scorer.frame_n)
+        for word, confidence in zip(best.alignment.words, best.confidences, strict=True):
+            confidences[word.first : word.last + 1] = confidence
+        return Posteriors(np.arange(scorer.frame_n), graph.senones[align(graph, scorer).states], confidences)
+
     def settings(self, flags: Pass) -> Settings:
         pruning = self.lattice.added_to(flags.pruning())
         return Settings(self.weights(), pruning, self.phone_insertion_penalty, not self.use3g_fwd)
@@ -168,7 +204,7 @@ class Search(JanusObject):
         return f"{len(self.vocab):,} words, {self.lm.summary()}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_tree_pass": None, "_last_pass": None}
+        return vars(self) | {"_tree_pass": None, "_last_pass": None, "_adapted": None}
 
     def _run(self, flags: Pass, utterance: Utterance, scorer: Scorer, settings: Settings) -> Recognition:
         outputs = [output for output in parse_outputs(flags.hypo_format) if output.mode or self.verbose]

@@ -1,6 +1,6 @@
 """Speaker normalisation: what turns stored features, which are the same for every speaker, into the models' own."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -168,6 +168,10 @@ class SpeakerNorm(NamedSet[Speaker], Accumulator):
         frames = np.hstack(parts) if self.delta_n else parts[0]
         frames = transforms.stacked(frames, self.stack) if self.stack else frames
         return transforms.matmul(frames, self.projection.array) if self.projection.array.size else frames
+
+    def mean_of(self, recordings: Iterable[Frames]) -> Floats:
+        """The mean that a speaker with these recordings would get."""
+        return self._mean(np.sum([_sums_of(frames) for frames in recordings], axis=0))
 
     def take_statistics(self) -> Sums | None:
         sums, self._sums = self._sums, {}

@@ -15,6 +15,7 @@ from pyjanus.acoustic.phone_models import AModelSet
 from pyjanus.acoustic.senones import DistribStream, SenoneSet
 from pyjanus.acoustic.topology import TmSet, TopoSet
 from pyjanus.acoustic.tree import Tree
+from pyjanus.adaptation.adapter import ADAPTER_FORMAT
 from pyjanus.alignment.hmm import HMM
 from pyjanus.errors import JanusError, log
 from pyjanus.features.evaluation import AccessStep, Description
@@ -39,7 +40,7 @@ PREFIX = "files-"
 ENCODING = "utf-8"
 """So that a system opens anywhere, whatever --encoding it was trained under."""
 _STEPS = {"featdesc": ("description", Description), "feataccess": ("access_step", AccessStep)}
-PARTS = {"lexicon": LEXICON_FORMAT, "langmod": LM_FORMAT}
+PARTS = {"lexicon": LEXICON_FORMAT, "langmod": LM_FORMAT, "adapter": ADAPTER_FORMAT}
 """The files that a system may have besides those of its HMM."""
 
 Parts = dict[str, tuple[dict[str, Any], Arrays]]

@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Self
 
+from pyjanus.adaptation.adapter import Adapter
 from pyjanus.alignment.graph import build_graph
 from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.path import Path
@@ -31,10 +32,11 @@ _objects_in_use = threading.RLock()
 class System(JanusObject):
     """Everything that an HMM stands on. It shares those objects rather than copying them."""
 
-    parts = ["hmm", "lm"]
+    parts = ["hmm", "lm", "adapter"]
     opt_word = Option("SIL", "the word that may come between the others; at first that of the HMM's last make")
     audio_key = Option("ADCFILE", "the key under which the feature description expects the audio file")
 
+    adapter: Adapter | None = None
     _lm: Lm | PackedLm | None = None
     _lexicon: PackedLexicon | None = None
 
@@ -52,6 +54,8 @@ class System(JanusObject):
             self.hmm, settings, parts = load_system(source, trust)
             self._lm = PackedLm(*parts["langmod"]) if "langmod" in parts else None
             self._lexicon = PackedLexicon(*parts["lexicon"]) if "lexicon" in parts else None
+            if "adapter" in parts:
+                self.adapter = Adapter.unpacked(self.hmm.amodel_set.senone_set, *parts["adapter"])
             self.opt_word, self.audio_key = settings["optWord"], settings["audioKey"]
 
     @classmethod
@@ -82,6 +86,13 @@ class System(JanusObject):
         self._lm = lm
 
     @command
+    def set_adapter(self, adapter: Adapter | None) -> None:
+        """Set what adapts the system to a speaker, or with {} remove it. It is saved too."""
+        if adapter is not None and adapter.senone_set is not self.hmm.amodel_set.senone_set:
+            raise JanusError("the Adapter was made for other senones than the system's")
+        self.adapter = adapter
+
+    @command
     def set_lexicon(self, file: FilePath) -> None:
         """Read pronunciations for the words that the dictionary lacks, such as all of CMUdict. They are saved too."""
         self._lexicon = PackedLexicon.of(lexicon_for(self.hmm.dict, file))
@@ -91,6 +102,8 @@ class System(JanusObject):
         """Save the system. A kill leaves the folder with the old system or the new one."""
         lm = PackedLm.of(self._lm) if isinstance(self._lm, Lm) else self._lm
         parts: Parts = {name: part for name, part in (("langmod", lm), ("lexicon", self._lexicon)) if part}
+        if self.adapter is not None:
+            parts["adapter"] = self.adapter.packed()
         save_system(folder, self.hmm, {"optWord": self.opt_word, "audioKey": self.audio_key}, parts)
 
     def align(

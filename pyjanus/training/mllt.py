@@ -1,10 +1,12 @@
 """A semi-tied covariance (MLLT) transform: the rotation of a feature under which diagonal Gaussians fit best."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyjanus.acoustic.codebooks import CodebookSet
+from pyjanus.acoustic.mixtures import Gaussians
 from pyjanus.acoustic.scoring import Posteriors, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.path import Path
@@ -58,15 +60,19 @@ def modelled_feature(codebook_set: CodebookSet) -> tuple[str, int]:
 
 
 def likeliest_gaussians(
-    senone_set: SenoneSet, stream: int, utterance: Utterance, posteriors: Posteriors
-) -> tuple[Floats, Floats, Floats]:
+    senone_set: SenoneSet, stream: int, utterance: Utterance, posteriors: Posteriors, gaussians: Gaussians | None = None
+) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
     """For each item its frame, and the mean and the precisions of the Gaussian that most likely produced it."""
     distrib_set, features = senone_set.stream[stream].distrib_set, utterance.streams[stream]
-    (feature, dim), table = modelled_feature(distrib_set.codebook_set), distrib_set.codebook_set.table
-    distributions = senone_set.distributions(stream, posteriors.senones)
+    (feature, dim), mixtures = (
+        modelled_feature(distrib_set.codebook_set),
+        distrib_set.mixtures.with_gaussians(gaussians),
+    )
     frames = features[feature][posteriors.rows].astype(np.float64)
-    gaussians = distrib_set.mixtures.likeliest_gaussians(features, posteriors.rows, distributions)
-    return frames, table["means"][gaussians, :dim], table["precisions"][gaussians, :dim]
+    chosen = mixtures.likeliest_gaussians(
+        features, posteriors.rows, senone_set.distributions(stream, posteriors.senones)
+    )
+    return frames, mixtures.gaussians.means[chosen, :dim], mixtures.gaussians.precisions[chosen, :dim]
 
 
 def estimate(statistics: Scatters, iterations: int) -> tuple[Floats, float]:

@@ -1,0 +1,105 @@
+import pickle
+
+import numpy as np
+import pytest
+
+import pyjanus
+from pyjanus import JanusError, UtteranceError
+from pyjanus.acoustic.scoring import Posteriors
+from pyjanus.alignment.path import Path
+from pyjanus.features.speaker_norm import affine
+from tests.tasks import speak, toy_task
+
+WORDS = ["SIL", "ONE", "TWO", "OH", "TWO", "SIL"]
+
+
+def raw_frames(fs, arg):
+    if "RAW" not in arg:
+        raise UtteranceError("no frames")
+    fs["RAW"] = arg["RAW"]
+
+
+def twist_of(seed):
+    return np.eye(3, 4) + 0.25 * np.random.default_rng(seed).normal(size=(3, 4))
+
+
+def records_of(task, speaker, count=12):
+    random = np.random.default_rng(speaker)
+    clean = [speak(task, WORDS, random, 6)[0] for _ in range(count)]
+    return [{"speaker": speaker, "RAW": affine(frames, twist_of(speaker)), "clean": frames} for frames in clean]
+
+
+@pytest.fixture
+def task():
+    """A system whose Gaussians are those that the frames came from before their speakers twisted them."""
+    task = toy_task(ref_n=1)
+    task.fs.set_desc(raw_frames)
+    task.fs.set_norm(norm := pyjanus.SpeakerNorm("RAW", "X"))
+    task.adapter, task.new = pyjanus.Adapter(task.sns), records_of(task, 9)
+    task.truth, task.plain, task.senones = task.cbs.table["means"].copy(), [], []
+    for speaker in range(6):
+        records, inverse = records_of(task, speaker, 4), np.linalg.inv(np.vstack([twist_of(speaker), [0, 0, 0, 1]]))
+        mean = norm.mean_of(record["RAW"] for record in records)
+        norm.add(str(speaker))
+        norm[str(speaker)].mean.assign(mean)
+        norm[str(speaker)].transform.assign(np.column_stack([inverse[:3, :3], inverse[:3] @ [*mean, 1]]))
+        for record in records:
+            task.hmm.make(WORDS, variants=False)
+            (path := Path()).flat_start(task.hmm, eval=record)
+            task.adapter.accu(path)
+            task.plain.append(record["RAW"] - mean)
+            task.senones.append(task.sns.posteriors(path).senones)
+    task.adapter.update()
+    task.search = pyjanus.Search(
+        vocab := pyjanus.Vocab(dictionary=task.dict, acoustic_model=task.amo), pyjanus.Lm(vocab, weight=2, penalty=0)
+    )
+    return task
+
+
+def adapted_to(task, records, adapter=None):
+    adapter = adapter or task.adapter
+    return adapter.adapt([*map(adapter.recording, records)], lambda _, *each: task.search.first_pass(*each))
+
+
+def test_update_leaves_speaker_independent_gaussians_in_the_codebooks(task):
+    frames, senones = np.concatenate(task.plain), np.concatenate(task.senones)
+    means = [frames[senones == senone].mean(axis=0) for senone in range(len(task.sns))]
+    assert task.cbs.table["means"] == pytest.approx(np.array(means), abs=1e-4)
+    assert not any(speaker.transform.array.size for speaker in task.fs.norm.values())
+
+
+def test_a_new_speaker_is_untwisted_without_a_transcript_and_past_a_bad_recording(task):
+    adapted = adapted_to(task, [{"speaker": 9}, *task.new])
+    utterance, scorer = adapted.prepare(task.adapter.recording(task.new[0]))
+    senones = task.senones[0]
+    told = task.adapter.adapt(
+        [*map(task.adapter.recording, task.new)],
+        lambda *_: Posteriors(np.arange(len(senones)), senones, np.ones(len(senones))),
+    )
+    errors = [
+        np.abs(each.prepare(task.adapter.recording(task.new[0]))[0].frames - task.new[0]["clean"]).mean()
+        for each in (told, adapted, adapted._replace(transform=np.zeros(0)))
+    ]
+    assert errors[0] < 0.1 and errors[1] < errors[2] / 2, errors
+    task.search.adapt(task.adapter, task.new)
+    score = task.search.decode(eval=task.new[0], adapted=True)
+    assert score == pytest.approx(task.search.recognise(utterance, scorer).alignment.score)
+    task.cbs.table["means"][0] += 1
+    with pytest.raises(JanusError, match="codebooks have changed"):
+        adapted_to(task, task.new)
+
+
+def test_a_short_recording_is_scored_as_if_there_were_no_adapter(task):
+    task.search.adapt(task.adapter, task.new[:1])
+    assert task.search.decode(eval=task.new[0], adapted=True) == task.search.decode(eval=task.new[0])
+
+
+def test_the_adapter_is_saved_with_its_system(task):
+    task.adapter.add("A-b")
+    task.adapter.min_count, task.adapter.diagonal_count = 10_000, 20
+    (system := pyjanus.System(task.hmm)).set_adapter(task.adapter)
+    system.save("system")
+    wanted = adapted_to(task, task.new).transform
+    assert np.count_nonzero(wanted) == 6
+    for loaded in pyjanus.System.load("system", raw_frames), pickle.loads(pickle.dumps(system)):
+        assert (adapted_to(task, task.new, loaded.adapter).transform == wanted).all()
