@@ -34,7 +34,9 @@ def _costs_of(weights: NDArray[Any]) -> NDArray[Any]:
 
 
 @dataclass
-class _Kept:
+class Kept:
+    """What a set keeps of a distribution, beside its weights."""
+
     codebook: Codebook
     count: float = 0.0
 
@@ -45,7 +47,7 @@ class Distrib(JanusObject):
     parts = ["codebook", "accu"]
     not_built = ["+="]
 
-    def __init__(self, owner: "DistribSet", name: str, kept: _Kept) -> None:
+    def __init__(self, owner: "DistribSet", name: str, kept: Kept) -> None:
         self.owner, self.name, self.codebook, self._kept = owner, name, kept.codebook, kept
 
     @property
@@ -133,7 +135,7 @@ class DistribSet(TrainableSet[Distrib]):
         self._mixtures: tuple[int, Mixtures] | None = None
 
     def __getitem__(self, key: str | int) -> Distrib:
-        kept = cast(_Kept, super().__getitem__(key))
+        kept = cast(Kept, super().__getitem__(key))
         return Distrib(self, key if isinstance(key, str) else self.names[key], kept)
 
     @property
@@ -156,7 +158,7 @@ class DistribSet(TrainableSet[Distrib]):
         size = self.codebook_set[codebook].ref_n
         if self.table.count + size > MAX_WEIGHTS:
             raise JanusError(f"{name} would pass the limit of {MAX_WEIGHTS:,} weights in one set")
-        self._insert_with_rows(name, _Kept(self.codebook_set[codebook]), size)
+        self._insert_with_rows(name, Kept(self.codebook_set[codebook]), size)
         self.table["costs"][-size:] = math.log(size)
 
     @command

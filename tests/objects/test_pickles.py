@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -32,3 +33,26 @@ def test_an_earlier_releases_statistics_and_results_work(task):
     assert np.isfinite(task.lda.eigenvalues()).all()
     assert task.lda.count == sum(each.count for each in task.samples.values()) == 2 * len(task.path)
     assert (task.scores.eer(), task.lm.score(["ONE"])) == (task.expected["eer"], task.expected["lm"])
+
+
+def test_every_other_type_of_the_last_release_is_whole():
+    task = pyjanus.load_pickle(RELEASED[0].parent / "9b71dba.pickle.gz")
+    frame_n, expected = len(task.path), task.expected
+    assert task.search.tree_fwd.hypo_list.words() == expected["heard"]
+    task.store.eval({"utt": "u1"})
+    task.search.decode()
+    assert task.search.tree_fwd.hypo_list.words() == expected["heard"]
+    assert task.plda.count == task.polyphones.count == task.mllt.count == frame_n
+    assert task.fronted.stats.num_classes == 6 and task.fronted.front.output_dim == 2
+    assert task.stats.statistics.counts[:2].tolist() == [3, 4] and task.adaptor.tot_weight == 5
+    assert (task.dbase.first(), task.dbase["b"], task.errors.error_n) == ("a", {"text": "TWO"}, 1)
+    assert [word.name for word in task.alignment.words] == ["TWO", "OH", "ONE"]
+    assert task.distrib.count == task.dss["B-b"].count == 7 and task.node.question == "-1=SOME"
+    before = task.hmm.graph.senones.tolist()
+    task.sets["SOME"].delete("A")
+    assert task.hmm.graph.senones.tolist() != before
+    task.vocab["OH"].f_tag = True
+    task.system.save("system")
+    assert len(pyjanus.System("system").hmm.dict) == len(task.dict)
+    for name, each in vars(task).items():
+        assert type(pickle.loads(pickle.dumps(each))) is type(each) and repr(each), name
