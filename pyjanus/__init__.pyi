@@ -17,6 +17,7 @@ from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.features.store import FeatureStore
 from pyjanus.decoder.search import FlatFwd
+from pyjanus.workspace.bookkeeping import FolderLock
 from pyjanus.alignment.hmm import HMM
 from pyjanus.tcl.interpreter import Interpreter
 from pyjanus.errors import JanusError
@@ -95,6 +96,7 @@ __all__ = [
     "FeatureSet",
     "FeatureStore",
     "FlatFwd",
+    "FolderLock",
     "HMM",
     "Interpreter",
     "JanusError",

@@ -2,11 +2,12 @@
 source [file join [file dirname [info script]] startup.tcl]
 
 if {![file isdirectory ../data/labels]} { error "there is no data/labels; with no labels, go on with 3-flat-start.tcl" }
-LDA lda fs MSC 0
+# The tutorial's MSC, or FEAT if the description makes only that.
+ownDescription
+LDA lda fs [expr {[fs index MSC] < 0 && [fs index FEAT] >= 0 ? "FEAT" : "MSC"}] 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 
-# Starting workers takes longer than one core needs for a few hours of audio.
-parallelForeach utt $trainIDs -merge lda -skip skipped {*}[expr {[llength $trainIDs] < 3000 ? "-jobs 1" : ""}] {
+parallelForeach utt $trainIDs -merge lda -skip skipped {*}[lightWork $trainIDs] {
     fs eval [dbase get $utt]
     p readLabels ../data/labels/$utt dss
     lda accu p
@@ -23,7 +24,7 @@ lda saveCounts ldaCounts
 set eigenvalues [lda eigenvalues]
 writeLines ldaEigenvalues $eigenvalues
 
-# Fisher's criterion for the space of some of MSC's coefficients: the sum of its eigenvalues, less 1 for each.
+# Fisher's criterion for the space of some of the coefficients: the sum of its eigenvalues, less 1 for each.
 proc separation {coefficients} {
     foreach name {T W} {
         DMatrix part$name [lmap i $coefficients { lmap j $coefficients { lda.matrix$name get $i $j } }]
@@ -50,4 +51,4 @@ puts "frames       [expr {round([lda configure -count])}]"
 puts "classes      [lda configure -itemN]"
 puts "eigenvalues  [lmap value [lrange $eigenvalues 0 5] { format %.2f $value }] ..."
 puts [format "separation   %.2f before LDA, %.2f after (Fisher's criterion in 4 dimensions)" $before $after]
-puts "matrix       [file join [lindex $argv 0] exp lda.bmat]"
+puts "matrix       [file join $workspace exp lda.bmat]"

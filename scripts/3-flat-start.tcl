@@ -3,7 +3,8 @@ source [file join [file dirname [info script]] startup.tcl]
 
 puts "flat start"
 skipped clear
-usualFrontEnd
+chooseFrontEnd cepstra
+puts "  front end: $frontEnd"
 normaliseSpeakers
 newModels 1
 

@@ -1,10 +1,11 @@
-# Starts the models from the corpus's labels, by k-means over the first LDA's feature. Saves exp/k-means.
+# Starts the models from the corpus's labels, by k-means over FEAT or else the first LDA's feature. Saves exp/k-means.
 source [file join [file dirname [info script]] startup.tcl]
 
 if {![file exists lda.bmat]} { error "there is no exp/lda.bmat; run 2-first-lda.tcl first" }
-fs FMatrix FIRST
-fs:FIRST.data bload lda.bmat
-setFrontEnd $firstLDA
+puts "k-means"
+skipped clear
+chooseFrontEnd firstLDA
+puts "  front end: $frontEnd"
 normaliseSpeakers
 newModels [cbs.item(0) configure -refN]
 
@@ -29,4 +30,4 @@ foreach ds [dss:] {
 }
 file delete -force samples
 system save k-means
-puts "k-means: [cbs configure -gaussianN] Gaussians in exp/k-means"
+puts "  [cbs configure -gaussianN] Gaussians in exp/k-means"

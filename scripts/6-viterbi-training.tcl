@@ -4,7 +4,7 @@ source [file join [file dirname [info script]] startup.tcl]
 puts "Viterbi training"
 loadSystem flat-start k-means along-labels
 normaliseSpeakers
-set gaussianN [modelSize monophoneGaussians]
+set gaussianN [modelSize monoGaussianN]
 train [lrepeat 4 viterbi] [sample [expr {100 * $gaussianN}]] $gaussianN
 newLabels labels
 trainPass relabel $trainIDs

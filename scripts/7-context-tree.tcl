@@ -6,11 +6,11 @@ loadSystem viterbi
 LabelStore labels labels
 normaliseSpeakers
 set silence [prepareContexts 1]
-set gain [polyphones grow dst questions -leafN [modelSize leaves] -minCount 50 -exclude $silence]
+set gain [polyphones grow dst questions -leafN [modelSize leafN] -minCount 50 -exclude $silence]
 puts [format "  %d leaves, gain %.3f a frame" [dss configure -itemN] $gain]
 polyphones destroy
 
-train {labels labels} $trainIDs [expr {[modelSize gaussians] / 3}]
+train {labels labels} $trainIDs [expr {[modelSize gaussianN] / 3}]
 newLabels triphone-labels
 trainPass relabel $trainIDs
 system save triphones

@@ -32,7 +32,7 @@ trainPass labels $trainIDs
 # Make the best split of any leaf, until there are enough leaves.
 proc candidate {leaf} { list $leaf {*}[dst question $leaf -questionSet questions -minCount 50] }
 set candidates [lmap leaf [dst.ptreeSet:] { candidate $leaf }]
-for {set leafN [cbs configure -itemN]} {$leafN < [modelSize leaves]} {incr leafN} {
+for {set leafN [cbs configure -itemN]} {$leafN < [modelSize leafN]} {incr leafN} {
     set others [lassign [lsort -real -decreasing -index 2 $candidates] best]
     lassign $best leaf question
     if {$question eq ""} break
@@ -48,7 +48,7 @@ newModels 1 [lsort -unique [lmap node [dst:] {
     set model
 }]]
 file delete 7-context-tree.done
-train {labels labels labels} $trainIDs [expr {[modelSize gaussians] / 3}]
+train {labels labels labels} $trainIDs [expr {[modelSize gaussianN] / 3}]
 newLabels triphone-labels
 trainPass relabel $trainIDs
 system save triphones

@@ -6,17 +6,17 @@ loadSystem triphones
 LabelStore labels triphone-labels
 normaliseSpeakers
 
-norm configure -deltaN 0 -stack 4
+norm configure -deltaN 0 -stack [stackWidth]
 LDA lda fs FEAT 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 trainer accu $trainIDs lda -labels labels
 lda update
 norm.projection := lda.transform
-norm.projection resize [expr {min(40, [lda configure -dimN])}] [lda configure -dimN]
+norm.projection resize [expr {min($opt(ldaDimN), [lda configure -dimN])}] [lda configure -dimN]
 lda destroy
 
 newModels 1
-set gaussianN [modelSize gaussians]
+set gaussianN [modelSize gaussianN]
 trainPass labels $trainIDs [expr {$gaussianN / 4}]
 trainPass labels $trainIDs
 

@@ -2,8 +2,8 @@
 
 # To be run whenever fs or hmm has been made anew.
 proc openTrainer {} {
-    FeatureStore store fs FEAT features
-    [Trainer trainer hmm dbase -store store -skip skipped] configure -optWord [system configure -optWord]
+    FeatureStore store fs FEAT features -version $::opt(featureVersion)
+    [Trainer trainer hmm dbase -store store -skip skipped] configure -optWord [system configure -optWord] {*}$::parallel
 }
 
 # Find the training speakers' means, and how many frames there are.
@@ -57,12 +57,13 @@ proc sample {frames} {
     lmap utt $::trainIDs { if {[incr index] % $step} continue; set utt }
 }
 
-# How large the models should be for the amount of training data.
+# How large the models should be for the amount of training data, unless the flag of that name says.
 proc modelSize {what} {
+    if {$::opt($what) ne ""} { return $::opt($what) }
     expr {round([switch $what {
-        monophoneGaussians { expr {min($::frameN / 300.0, 2000)} }
-        leaves { expr {min(0.56 * $::frameN ** 0.5, 10000)} }
-        gaussians { expr {min(2.4 * $::frameN ** 0.6, 200000)} }
+        monoGaussianN { expr {min($::frameN / 300.0, 2000)} }
+        leafN { expr {min(0.56 * $::frameN ** 0.5, 10000)} }
+        gaussianN { expr {min(2.4 * $::frameN ** 0.6, 200000)} }
     }])}
 }
 

@@ -1,28 +1,43 @@
-# From audio and transcripts to recognised words: pyjanus scripts/recipe.tcl WORKSPACE
+# From audio and transcripts to recognised words: pyjanus recipe WORKSPACE ?-flag value ...?
 #
-# Run it again after a kill, and it goes on from the last step that finished.
+# Run it again, and it goes on after the last step that finished with the same inputs. -help lists the flags.
 source [file join [file dirname [info script]] startup.tcl]
+if {$opt(system) ne ""} { error "-system is for a single step; the recipe decodes with the system that it trains" }
 source $scripts/1-initial-environment.tcl
 
-# A step's mark holds a checksum of all that training reads, so that a changed input trains again.
-set inputs [lmap utt $trainIDs { catch {dbase get $utt} record; set record }]
-foreach file [lsort [concat [glob -types f ../prepare/* ../inienv/*] [glob -directory $scripts *.tcl]]] {
-    if {[regexp {^(dbase\.|langmod|testIDs|vocab|9-)} [file tail $file]]} continue
-    set channel [open $file rb]
-    lappend inputs [zlib crc32 [read $channel]]
-    close $channel
-}
-set checksum [zlib crc32 [encoding convertto utf-8 $inputs]]
-
+# Each step, with what it leaves for the next.
 set steps {3-flat-start flat-start 6-viterbi-training viterbi 7-context-tree triphones 8-second-lda final}
+set files [lmap name {phones phonesSet tags trans topoSet topoTree dict featdesc feataccess} { file join ../prepare $name }]
+lappend files ../inienv/cbs-desc ../inienv/dss-desc ../inienv/tree-desc
+lappend files $scripts/startup.tcl $scripts/front-end.tcl $scripts/passes.tcl
+set hasOnlyLabels [expr {![llength [transcripts $trainIDs]] && [file isdirectory ../data/labels]}]
+if {$hasOnlyLabels} {
+    puts "prepare/trainIDs has no transcripts, so the models are trained along data/labels"
+    set steps {2-first-lda lda.bmat 3-k-means k-means 4-train-along-labels along-labels}
+    lappend files {*}[lmap utt $trainIDs { string cat ../data/labels/ $utt }]
+}
+
+# The stamp stands for all that training reads. The audio counts by its features, so a file's name and time do not.
+chooseFrontEnd cepstra
+set trainChecksums [trainer checksums $trainIDs STATIC]
+set records [lmap utt $trainIDs { catch {dbase get $utt} record; set record }]
+set settings [lmap {flag _ _ _} $trainingFlags { list $flag $opt([string range $flag 1 end]) }]
+set stamp [checksum [list $trainIDs $records $trainChecksums $settings] -files $files]
+
 foreach {step result} $steps {
-    if {[file exists $step.done] && [readList $step.done] eq $checksum && [file exists $result/system]} {
+    set stamp [checksum $stamp -files [list $scripts/$step.tcl]]
+    if {[isMarked $step.done $stamp] && [file exists $result]} {
         puts "$step: done before"
     } else {
         file delete {*}[lmap {later _} [lrange $steps [lsearch $steps $step] end] { string cat $later .done }]
         source $scripts/$step.tcl
-        writeLines $step.done $checksum
+        writeLines $step.done $stamp
     }
-    set previous $result
+    set opt(system) $result
 }
-source $scripts/9-decode.tcl
+
+if {$hasOnlyLabels} {
+    puts "there are no words to decode; the system is in [file join $workspace exp $result]"
+} else {
+    source $scripts/9-decode.tcl
+}

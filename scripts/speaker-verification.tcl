@@ -14,7 +14,7 @@ proc speakerKey {utt} {
 
 # Write a text archive of the utterances' vectors, and return the utterances that have one.
 proc writeVectors {file ids} {
-    set lines [parallelForeach utt $ids -skip skipped {
+    set lines [parallelForeach utt $ids -skip skipped {*}[lightWork $ids] {
         fs eval [dbase get $utt]
         FVector mean
         FVector square

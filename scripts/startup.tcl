@@ -1,17 +1,23 @@
-# What every step starts with. A step is run as: pyjanus scripts/STEP.tcl WORKSPACE
+# What every step starts with. A step is run as: pyjanus scripts/STEP.tcl WORKSPACE ?-flag value ...?
 #
-# It changes to WORKSPACE/exp, where all results go, and makes the objects of the initial environment.
+# It changes to WORKSPACE/exp, where all results go, locks that folder, and makes the objects of the initial environment.
 
 if {[info exists scripts]} return
-if {$argc != 1 || ![file isdirectory [file join [lindex $argv 0] prepare]]} {
-    puts stderr "usage: pyjanus $argv0 WORKSPACE, where WORKSPACE is a folder that has prepare/"
-    exit 2
-}
 set scripts [file normalize [file dirname [info script]]]
-mkdir [file join [lindex $argv 0] exp]
-cd [file join [lindex $argv 0] exp]
+source $scripts/flags.tcl
+mkdir [file join $workspace exp]
+cd [file join $workspace exp]
+FolderLock lock .
 source $scripts/front-end.tcl
 source $scripts/passes.tcl
+
+# A step that is run alone replaces its results, so recipe.tcl must not take them for its own.
+file delete [file rootname [file tail $argv0]].done
+
+# A flag with one of the workspace's optional files, or nothing if it is not there.
+proc optional {flag file} {
+    if {[file exists ../prepare/$file]} { list $flag ../prepare/$file }
+}
 
 # The objects that the files in prepare/ and inienv/ describe, with untrained models.
 proc initialEnvironment {} {
@@ -74,14 +80,13 @@ proc newModels {refN {names ""}} {
     openTrainer
 }
 
-# Load the newest of these systems in exp/, under the usual names. recipe.tcl says which by setting "previous".
+# Load a system under the usual names: the one that -system or recipe.tcl names, or else the last of these that exp/ has.
 proc loadSystem {args} {
-    set saved [lmap name [expr {[info exists ::previous] ? $::previous : $args}] {
-        if {![file exists $name/system]} continue
-        list $name [file mtime $name/system]
-    }]
-    if {![llength $saved]} { error "there is no system in exp/[join $args { or exp/}]; run the step before this one" }
-    System system [lindex [lsort -integer -index 1 $saved] end 0] -trust 1
+    set names [expr {$::opt(system) eq "" ? $args : [list $::opt(system)]}]
+    set ::systemName [lindex [lmap name $names { if {![file exists $name/system]} continue; set name }] end]
+    if {$::systemName eq ""} { error "there is no system in exp/[join $names { or exp/}]; run the step before this one" }
+    puts "  using [file join $::workspace exp $::systemName]"
+    System system $::systemName -trust 1
     foreach {name path} {
         hmm system.hmm    dict hmm.dict    amo hmm.amodelSet    sns amo.senoneSet    fs sns.featureSet
         dss sns.stream(0).distribSet    cbs dss.codebookSet    dst sns.stream(0).tree
@@ -99,6 +104,11 @@ proc field {utt key} {
         if {[info exists record($name)]} { return $record($name) }
     }
     skipUtterance "the record of $utt has no $key"
+}
+
+# The transcripts of those utterances that have one, as utterance and text in turn.
+proc transcripts {ids} {
+    concat {*}[lmap utt $ids { if {[catch {field $utt text} text] || $text eq ""} continue; list $utt $text }]
 }
 
 initialEnvironment

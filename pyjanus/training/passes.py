@@ -1,5 +1,6 @@
 """A pass over the training data, on every core: align each utterance, accumulate along the path, and update."""
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from pyjanus.alignment.label_store import LabelStore
 from pyjanus.alignment.path import Path
 from pyjanus.alignment.search import BEAM
 from pyjanus.dbase.dbase import DBase
-from pyjanus.errors import JanusError, UtteranceError, blaming_utterance
+from pyjanus.errors import JanusError, UtteranceError, blaming_utterance, is_fault_of_utterance
 from pyjanus.features.store import FeatureStore
 from pyjanus.files import FilePath
 from pyjanus.files.lists import split_list
@@ -116,6 +117,11 @@ class Trainer(JanusObject):
         return result
 
     @command
+    def checksums(self, utterances: Sequence[str], feature: str) -> list[str]:
+        """Return a checksum of each utterance's frames, or {} where its data is at fault. That is not reported."""
+        return self.map(partial(self._checksum, feature), utterances)
+
+    @command
     def eval(self, utterance: str) -> None:
         """Make an utterance's features current."""
         record = {"utt": utterance} | self.dbase[utterance]
@@ -141,6 +147,16 @@ class Trainer(JanusObject):
 
     def summary(self) -> str:
         return f"{len(self.dbase)} records, {len(self.skipped)} skipped"
+
+    def _checksum(self, feature: str, utterance: str) -> str:
+        try:
+            self.eval(utterance)
+            frames = self.hmm.amodel_set.senone_set.feature_set.frames(feature)
+        except (JanusError, OSError) as error:
+            if not is_fault_of_utterance(error):
+                raise
+            return ""
+        return hashlib.sha256(frames.tobytes()).hexdigest()[:16]
 
     def _add_to_mean(self, utterance: str) -> int:
         self.eval(utterance)

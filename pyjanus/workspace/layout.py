@@ -16,6 +16,7 @@ from pyjanus.acoustic.tree import Tree
 from pyjanus.audio.samples import Samples
 from pyjanus.dbase.records import format_line
 from pyjanus.features.feature_set import FeatureSet
+from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.bundled import bundled
 from pyjanus.files.lists import join_list, quote
@@ -86,6 +87,10 @@ def write_dictionary(file: Path, entries: Iterable[tuple[str, Pronunciation]]) -
     write_lexicon(file, chain(((word, (SILENCE,)) for word in SILENT_WORDS), entries))
 
 
+def write_word_list(file: FilePath, words: Iterable[str]) -> None:
+    write_lines(file, (f"{{{word}}}" if word[0] in "#;" else word for word in map(quote, words)))
+
+
 def describe_task(
     folder: Path,
     lists: Mapping[str, Sequence[Listing]],
@@ -106,7 +111,7 @@ def describe_task(
     for name, listings in lists.items():
         write_lines(prepare / f"{name}IDs", (listing.key for listing in listings))
     if vocabulary:
-        write_lines(prepare / "vocab", (f"{{{word}}}" if word[0] in "#;" else word for word in map(quote, vocabulary)))
+        write_word_list(prepare / "vocab", vocabulary)
         write_arpa(prepare / "langmod.flat", uniform(vocabulary))
 
 

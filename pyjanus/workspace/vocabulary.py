@@ -11,8 +11,10 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_lines
 from pyjanus.language.arpa import read_arpa, write_arpa
 from pyjanus.language.ngrams import END, START
-from pyjanus.lexicon.dictionary import base_spelling
+from pyjanus.lexicon.dictionary import Dictionary, base_spelling
 from pyjanus.lexicon.spelling import UNKNOWN_WORD, Lexicon
+from pyjanus.system.transcripts import add_words, lexicon_for
+from pyjanus.workspace.layout import write_word_list
 
 _MARKS = (START, END, UNKNOWN_WORD)
 
@@ -56,6 +58,33 @@ def import_text(file: FilePath, lexicon: Lexicon, prepare: Path) -> tuple[list[s
 
     write_lines(prepare / "lmtext", sentences())
     return _checked(vocabulary_of(known, lexicon), list(unknown), file), list(unknown)
+
+
+def write_vocabulary(
+    file: FilePath,
+    dictionary: Dictionary,
+    *,
+    langmod: FilePath | None = None,
+    text: FilePath | None = None,
+    lexicon: FilePath | None = None,
+) -> None:
+    """Write a vocabulary of the words of a language model or a text. Those with no pronunciation are left out.
+
+    langmod: an ARPA file
+    text: or a file of sentences
+    lexicon: words that the dictionary lacks are added to it from this file
+    """
+    if (langmod is None) == (text is None):
+        raise JanusError("give either -langmod or -text")
+    if langmod is not None:
+        words = set(read_arpa(langmod).words)
+    else:
+        words = {word for _, line in read_lines(text or "", comments=()) for word in line.split()}
+    known = lexicon_for(dictionary, lexicon)
+    unknown = sorted(word for word in words if base_spelling(word) not in known and word.lower() not in _MARKS)
+    vocabulary = _checked(vocabulary_of(words, known), unknown, langmod or text or "")
+    add_words(dictionary, known, vocabulary)
+    write_word_list(file, vocabulary)
 
 
 def _checked(vocabulary: list[str], unknown: list[str], file: FilePath) -> list[str]:
