@@ -32,16 +32,23 @@ class Hypothesis(NamedTuple):
 
     @classmethod
     def of(
-        cls, utterance: Utterance, labels: Sequence[Label], ends: Sequence[int], score: float, complete: bool
+        cls,
+        utterance: Utterance,
+        labels: Sequence[Label],
+        ends: Sequence[int],
+        score: float,
+        complete: bool,
+        confidences: Sequence[float] = (),
     ) -> Self:
         """`ends` has the frame after each label's last. Those that take no time are left out, unless they are words."""
-        words, variants = [], []
-        for label, first, end in zip(labels, [0, *ends], ends, strict=False):
-            if end > first or label.role == Role.WORD:
-                times = utterance.seconds(first), utterance.seconds(end)
-                words.append(Segment(label.word, first, end - 1, *times, label.role != Role.WORD))
-                variants.append(label.variant)
-        return cls(Alignment(utterance.name, words, [], score), variants, complete)
+        firsts = [0, *ends]
+        kept = [k for k, label in enumerate(labels) if ends[k] > firsts[k] or label.role == Role.WORD]
+        words = []
+        for k in kept:
+            times = utterance.seconds(firsts[k]), utterance.seconds(ends[k])
+            words.append(Segment(labels[k].word, firsts[k], ends[k] - 1, *times, labels[k].role != Role.WORD))
+        alignment, variants = Alignment(utterance.name, words, [], score), [labels[k].variant for k in kept]
+        return cls(alignment, variants, complete, [confidences[k] for k in kept if confidences])
 
     @property
     def words(self) -> list[str]:

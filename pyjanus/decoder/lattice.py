@@ -2,9 +2,10 @@
 
 import heapq
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -79,9 +80,7 @@ class WordLattice:
         old = self.weights
         new = Weights(old.weight if weight is None else weight, old.penalty if penalty is None else penalty, *old[2:])
         if not (0 <= new.weight <= 1e6 and abs(new.penalty) <= 1e6):
-            raise JanusError(
-                f"the weight {new.weight:g} must be from 0 to 1e6, and the penalty {new.penalty:g} within 1e6"
-            )
+            raise JanusError(f"the weight must be from 0 to 1e6 and the penalty within ±1e6, not {new[:2]}")
         return replace(self, weights=new)
 
     def costs(self) -> Floats:
@@ -96,12 +95,11 @@ class WordLattice:
 
     def best(self) -> Hypothesis:
         """The best path, with a confidence for each word."""
-        return self._hypothesis(self._best_path(), self.posteriors())
+        return self._hypotheses([self._best_path()])[0]
 
     def n_best(self, count: int) -> list[Hypothesis]:
         """The best path of each of the best different word sequences. Fillers and variants make no difference."""
-        posteriors = self.posteriors()
-        return [self._hypothesis(path, posteriors) for _, path in zip(range(count), self._paths(), strict=False)]
+        return self._hypotheses(islice(self._paths(), count))
 
     def posteriors(self) -> Floats:
         """Of each link. Costs are scaled so that the language model's probabilities count as they are."""
@@ -129,11 +127,13 @@ class WordLattice:
         copies: list[dict[int, int]] = [{start: 0}, *({} for _ in range(last))]
         links = []
         for source, target, label, acoustic, _ in self.links.tolist():
-            predicted, (number, share) = self.roles[label] >= Role.END, numbers[label]
-            for history, copy in copies[source].items() if number >= 0 or not predicted else ():
-                cost, after = follow(history, number) if predicted else (-share, history)
+            predicted, (number, share) = self.labels[label].role >= Role.END, numbers[label]
+            if predicted and number < 0:
+                continue
+            for history, copy in copies[source].items():
+                cost, after = follow(history, number) if predicted else (0.0, history)
                 reached = copies[target].setdefault(0 if target == last else after, len(copies[target]))
-                links.append(((source, target, label, acoustic, cost + share), (copy, reached)))
+                links.append(((source, target, label, acoustic, cost + share * predicted), (copy, reached)))
         if not copies[last]:
             raise JanusError("every path of the lattice has a word that the language model lacks")
         sizes = np.array([len(each) for each in copies])
@@ -188,18 +188,24 @@ class WordLattice:
                 longer = sequences.setdefault((sequence, word), len(sequences) + 1) if role == Role.WORD else sequence
                 heapq.heappush(queue, (excess + detours[link], -targets[link], longer, link, len(taken) - 1))
 
-    def _hypothesis(self, path: Ints, posteriors: Floats) -> Hypothesis:
+    def _hypotheses(self, paths: Iterable[Ints]) -> list[Hypothesis]:
         """A word's confidence is the most that its links add up to in any of its frames. All non-words count as one."""
-        links = self.links
-        labels, ends = [self.labels[label] for label in links["label"][path]], self.frames[links["target"][path]]
-        found = Hypothesis.of(self.utterance, labels, ends.tolist(), float(self.costs()[path].sum()), self.complete)
-        spellings = np.array([label.word if label.role == Role.WORD else "" for label in self.labels])
-        confidences = []
-        for word in found.alignment.words:
-            same = (spellings == ("" if word.optional else word.name))[links["label"]]
-            begun, ended = (
-                np.bincount(self.frames[links[end][same]], posteriors[same], word.last + 2)[: word.last + 2]
-                for end in ("source", "target")
+        links, costs, posteriors = self.links, self.costs(), self.posteriors()
+        spellings = [label.word if label.role == Role.WORD else "" for label in self.labels]
+        # Each spelling gets a stretch of its own on one time line, along which its links come and go.
+        offsets = np.unique(spellings, return_inverse=True)[1][links["label"]] * (int(self.frames.max()) + 1)
+        firsts, ends = self.frames[links["source"]], self.frames[links["target"]]
+        places = np.unique(np.append(offsets + firsts, offsets + ends), return_inverse=True)[1]
+        shares = np.bincount(places, np.append(posteriors, -posteriors)).cumsum()
+        lows, highs = places.reshape(2, -1)
+        hypotheses = []
+        for path in paths:
+            labels = [self.labels[label] for label in links["label"][path]]
+            confidences = [
+                min(float(shares[lows[link] : highs[link]].max(initial=posteriors[link])), 1.0) for link in path
+            ]
+            score = float(costs[path].sum())
+            hypotheses.append(
+                Hypothesis.of(self.utterance, labels, ends[path].tolist(), score, self.complete, confidences)
             )
-            confidences.append(float(np.cumsum(begun - ended)[word.first : word.last + 1].max(initial=0).clip(0, 1)))
-        return found._replace(confidences=confidences)
+        return hypotheses

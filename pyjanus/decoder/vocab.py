@@ -176,9 +176,10 @@ class Vocab(DescribedSet[VocabWord]):
 
     def role(self, word: str) -> Role:
         """Of a word that is not a sentence mark."""
-        if self._is_mark(word) or word in self.dictionary and self._is_silence(self.dictionary[word].phones):
-            return Role.WORD if word in self.spoken else Role.SILENCE
-        return Role.FILLER if self._is_unspoken(word) else Role.WORD
+        if not self._is_unspoken(word):
+            return Role.WORD
+        silent = self._is_mark(word) or word in self.dictionary and self._is_silence(self.dictionary[word].phones)
+        return Role.SILENCE if silent else Role.FILLER
 
     def entries(self) -> Iterator[Entry]:
         """Every pronunciation for the search. The sentence marks can also be passed over in no time."""
