@@ -104,7 +104,8 @@ def _caches_of(cls: type) -> frozenset[str] | None:
         return None
     names = frozenset(declared(cls, "caches"))
     # The many small items of a set have nothing to leave out, and the pickler's own way with them is quicker.
-    return names if names != {"name"} else frozenset()
+    # Attributes that a loop takes out come back in another order, so theirs must be sorted.
+    return names if names != {"name"} or declared(cls, "per_utterance") else frozenset()
 
 
 def _reduced(value: Any, caches: frozenset[str]) -> tuple[Any, ...]:
