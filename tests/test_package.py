@@ -86,6 +86,8 @@ def make_one(janus, name):
     if made_by := getattr(cls, "made_by", ""):
         owner = make_one(janus, made_by)
         return next(path for part in janus.eval(owner + ".").split() if type(janus[path := f"{owner}.{part}"]) is cls)
+    if name == "Adapter":
+        janus.eval("fs setNorm [SpeakerNorm adapted RAW MSC]")
     if name == "PHMMSet":
         return janus.call(name, "myPHMMSet", "ttree", "ROOT")
     plain = {"string": "NGramLM" if name == "LingKS" else "MSC", "int": 16, "file": "stored", "DescribedSet": "dss"}
@@ -93,6 +95,7 @@ def make_one(janus, name):
     for name_or_flag, _, kind, default, _ in BINDINGS[cls].constructor().parameters:
         if default is REQUIRED or name == "Vocab" and name_or_flag in ("-dictionary", "-acousticModel"):
             value = plain.get(kind.label) or make_one(janus, type_name(kind.object_type))
+            value = "FEAT" if name_or_flag == "target" else value
             words += [name_or_flag, value] if name_or_flag.startswith("-") else [value]
     return janus.call(name, f"my{name}", *words)
 

@@ -11,6 +11,7 @@ import pytest
 
 import pyjanus
 from pyjanus import JanusError, JanusExit
+from pyjanus.tcl.interpreter import open_interpreters
 from tests.tcl.toys import Box, add_to
 
 
@@ -227,3 +228,20 @@ def test_a_python_object_is_named_by_its_first_name(janus):
     janus["first"] = janus["second"] = Box(1)
     assert repr(janus["second"]) == "<Box first>"
     assert janus.eval("first destroy; second") == "0"
+
+
+def test_a_scripts_cd_ends_with_its_interpreter(tmp_path):
+    with pyjanus.Interpreter() as janus:
+        janus.eval("mkdir a/b; cd a; cd b")
+        assert Path.cwd() == tmp_path / "a" / "b"
+    assert Path.cwd() == tmp_path
+
+
+def test_unpickled_descriptions_leave_no_interpreter_each(janus):
+    janus.eval("[FeatureSet fs] setDesc {$fes lin X M [incr ::runs] 0}; fs FMatrix M 1")
+    copies = [pickle.loads(pickle.dumps(janus["fs"])) for _ in range(5)]
+    before = len(open_interpreters())
+    for copy in copies:
+        copy.eval({})
+        assert copy.frames("X").item() == 1
+    assert len(open_interpreters()) <= before + 1
