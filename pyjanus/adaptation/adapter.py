@@ -1,7 +1,7 @@
 """Adapting to a new speaker without supervision: a first pass over some of the speech, then transforms from it."""
 
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,13 +13,14 @@ from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.adaptation import fmllr
 from pyjanus.adaptation.signal_adapt import Counted, norm_of
 from pyjanus.alignment.path import Path
-from pyjanus.errors import JanusError, UtteranceError
+from pyjanus.errors import JanusError, some_names
 from pyjanus.features.evaluation import AnyRecord, as_record
 from pyjanus.features.speaker_norm import SpeakerNorm, affine
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.matrices.dtypes import Floats
-from pyjanus.objects.base import JanusObject
+from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import Option, command
+from pyjanus.parallel.skips import where_possible
 from pyjanus.training.mllt import likeliest_gaussians
 
 ADAPTER_FORMAT = StoredFormat("adapter")
@@ -30,6 +31,8 @@ Recording = Callable[[float], Utterance]
 """From a VTLN warp to an utterance whose frames are the SpeakerNorm's source. `Adapter.recording` makes one."""
 FirstPass = Callable[[int, Utterance, Scorer], Posteriors]
 """Aligns or decodes the recording of this index. Gammas are confidences. An UtteranceError leaves the recording out."""
+Speakers = dict[str, tuple[float, Floats, Floats]]
+"""Each one's warp, mean and transform."""
 
 
 class Adapted(NamedTuple):
@@ -57,7 +60,7 @@ class Adapted(NamedTuple):
         return utterance, MixtureScorer(self.senone_set, utterance, self.gaussians)
 
 
-class Adapter(JanusObject):
+class Adapter(JanusObject, Accumulator):
     """Holds the Gaussians of speaker-adaptive training, and adapts one speaker at a time to them.
 
     The codebooks keep the speaker-independent Gaussians, which serve the first pass and whatever does not adapt.
@@ -76,6 +79,7 @@ class Adapter(JanusObject):
         self._codebooks, self._counted = self._distributions.codebook_set, Counted(senone_set, 0)
         self._gaussians: Gaussians | None = None
         self._belongs_to = 0
+        self._speakers: Speakers = {}
         norm_of(self._codebooks)
 
     @command
@@ -101,7 +105,7 @@ class Adapter(JanusObject):
         """Take over the codebooks' Gaussians, make those speaker-independent, and drop the speakers' transforms."""
         adapted = Gaussians(*(part.copy() for part in self._distributions.mixtures.gaussians))
         self._codebooks.update()
-        self._gaussians, self._belongs_to = adapted, self._checksum()
+        self._gaussians, self._belongs_to, self._speakers = adapted, self._checksum(), {}
         for speaker in self._norm.values():
             speaker.transform.assign(np.zeros((0, 0)))
 
@@ -128,7 +132,7 @@ class Adapter(JanusObject):
         least = min(self.min_count, self.diagonal_count)
         if gaussians is None or sum(len(each.frames) for each in sources.values()) < least:
             return adapted
-        passes = _where_possible(sources, lambda n: self._counted.of(first_pass(n, *adapted.scored(sources[n]))))
+        passes = where_possible(sources, lambda n: self._counted.of(first_pass(n, *adapted.scored(sources[n]))))
         if not passes or sum(each.gammas.sum() for each in passes.values()) < least:
             return adapted
         for _ in range(ROUNDS):
@@ -144,6 +148,29 @@ class Adapter(JanusObject):
                 transform=fmllr.composed(found.transform, adapted.transform), gaussians=gaussians
             )
         return adapted
+
+    def learn(self, records: Sequence[AnyRecord], first_pass: FirstPass) -> None:
+        """Adapt to the speaker of these records, and remember the result under the speaker's name."""
+        speakers = set(map(self.senone_set.feature_set.speaker_in, records))
+        if len(speakers) != 1 or not all(speakers):
+            raise JanusError(f"expected the records of one speaker, not of {some_names(sorted(speakers)) or 'none'}")
+        found = self.adapt([*map(self.recording, records)], first_pass)
+        self._speakers[speakers.pop()] = found.warp, found.mean, found.transform
+
+    def prepare(self, record: AnyRecord, first_pass: FirstPass) -> tuple[Utterance, Scorer]:
+        """An utterance, adapted as was learnt for its speaker, or else on its own."""
+        recording, known = self.recording(record), self._speakers.get(self.senone_set.feature_set.speaker_in(record))
+        if known is None:
+            return self.adapt([recording], first_pass).prepare(recording)
+        gaussians = self._checked_gaussians() if known[2].size else None
+        return Adapted(self.senone_set, self._norm, *known, gaussians).prepare(recording)
+
+    def take_statistics(self) -> Speakers | None:
+        taken, self._speakers = self._speakers, {}
+        return taken or None
+
+    def add_statistics(self, statistics: Speakers) -> None:
+        self._speakers |= statistics
 
     def packed(self) -> tuple[dict[str, Any], Arrays]:
         """As facts and arrays, for a system's folder."""
@@ -184,18 +211,7 @@ class Adapter(JanusObject):
         sources: dict[int, Utterance] = {}
         room = self.max_count
         for index in range(len(recordings)):
-            sources |= _where_possible([index], lambda index: recordings[index](warp))
+            sources |= where_possible([index], lambda index: recordings[index](warp))
             if index in sources and (room := room - len(sources[index].frames)) <= 0:
                 break
         return sources
-
-
-def _where_possible(indices: Iterable[int], work: Callable[[int], Any]) -> dict[int, Any]:
-    """A bad recording is reported by the pass that follows adaptation."""
-    results = {}
-    for index in indices:
-        try:
-            results[index] = work(index)
-        except UtteranceError:
-            continue
-    return results

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
-from pyjanus.adaptation.adapter import Adapted, Adapter
+from pyjanus.adaptation.adapter import Adapter, FirstPass
 from pyjanus.alignment.graph import build_graph
 from pyjanus.alignment.search import align
 from pyjanus.decoder.hypotheses import HypoList, Hypothesis
@@ -78,7 +78,7 @@ class Search(JanusObject):
 
     parts = ["vocab", "lm", "tree_fwd", "flat_fwd", "lattice"]
     caches = ["recogniser"]
-    per_utterance = ["_tree_pass", "_last_pass", "_adapted"]
+    per_utterance = ["_tree_pass", "_last_pass"]
 
     phone_insertion_penalty = Option(0.0, "is added for each phone", low=-1e6, high=1e6)
     word_penalty = Option(0.0, "is added for each word, besides the language model's -penalty", low=-1e6, high=1e6)
@@ -92,7 +92,6 @@ class Search(JanusObject):
 
     _tree_pass: tuple[Utterance, Scorer, Recognition] | None = None
     _last_pass: Recognition | None = None
-    _adapted: tuple[Adapter, Adapted] | None = None
 
     def __init__(self, vocab: Vocab, lm: Lm) -> None:
         if lm.vocab is not vocab:
@@ -115,37 +114,31 @@ class Search(JanusObject):
         return Recogniser(self.vocab.acoustic_model, self.lm)
 
     @command("treeFwd")
-    def decode(self, *, eval: AnyRecord | None = None, adapted: bool = False) -> float:
+    def decode(self, *, eval: AnyRecord | None = None, adapter: Adapter | None = None) -> float:
         """Recognise an utterance and return its score. The words are in .treeFwd.hypoList.
 
         eval: the utterance's record, from which the features are computed; without it, the current features
-        adapted: 1 takes the record to be of the speaker that adapt was last given, and uses what that found
+        adapter: adapts the record of -eval, as adapt found for its speaker, or else from this recording alone
         """
         self._tree_pass = self._last_pass = None
         for part in self.tree_fwd, self.flat_fwd:
             part.hypo_list.hold([])
         self.lattice.hold(None)
-        if not adapted:
+        if adapter is None:
             senones = self.recogniser.models.senone_set
             utterance = senones.current(eval)
             scorer = senones.scorer(utterance)
-        elif eval is None or self._adapted is None:
-            raise JanusError("-adapted needs a record as -eval, and adapt to have been run")
+        elif eval is None:
+            raise JanusError("-adapter needs the utterance's record as -eval")
         else:
-            utterance, scorer = self._adapted[1].prepare(self._adapted[0].recording(eval))
+            utterance, scorer = adapter.prepare(eval, self._first_pass_for(adapter))
         self._tree_pass = utterance, scorer, self._run(self.tree_fwd, utterance, scorer, self.settings(self.tree_fwd))
         return self.tree_fwd.hypo_list.score
 
     @command
     def adapt(self, adapter: Adapter, records: Sequence[AnyRecord]) -> None:
-        """Adapt to the one speaker of these records by a quick first pass, for "treeFwd -adapted 1"."""
-        if adapter.senone_set is not self.recogniser.models.senone_set:
-            raise JanusError("the Adapter was made for other senones than those of the search")
-        self._adapted = None
-        self._adapted = (
-            adapter,
-            adapter.adapt([*map(adapter.recording, records)], lambda _, *each: self.first_pass(*each)),
-        )
+        """Adapt to the one speaker of these records by a quick first pass. The Adapter keeps the result."""
+        adapter.learn(records, self._first_pass_for(adapter))
 
     @command("flatFwd")
     def decode_again(self) -> float:
@@ -204,7 +197,12 @@ class Search(JanusObject):
         return f"{len(self.vocab):,} words, {self.lm.summary()}"
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_tree_pass": None, "_last_pass": None, "_adapted": None}
+        return vars(self) | {"_tree_pass": None, "_last_pass": None}
+
+    def _first_pass_for(self, adapter: Adapter) -> FirstPass:
+        if adapter.senone_set is not self.recogniser.models.senone_set:
+            raise JanusError("the Adapter was made for other senones than those of the search")
+        return lambda _, utterance, scorer: self.first_pass(utterance, scorer)
 
     def _run(self, flags: Pass, utterance: Utterance, scorer: Scorer, settings: Settings) -> Recognition:
         outputs = [output for output in parse_outputs(flags.hypo_format) if output.mode or self.verbose]

@@ -106,6 +106,10 @@ class EvaluatedSet(NamedSet[Feature]):
         """
         self.evaluate(record, self.describe, access=access)
 
+    def speaker_in(self, record: AnyRecord) -> str:
+        """The speaker that eval would find for a record."""
+        return speaker_of(as_record(record) | self.access(record))
+
     def describe(self, record: dict[str, Any]) -> None:
         assert self.description is not None
         self.description(self, record)

@@ -1,15 +1,18 @@
 """The utterances that passes have left out, each for a fault of its own."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
-from pyjanus.errors import JanusError, UtteranceError, log
+from pyjanus.errors import JanusError, UtteranceError, is_fault_of_utterance, log
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_lines
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Skipped(NamedTuple):
@@ -22,6 +25,18 @@ class Skipped(NamedTuple):
 def skip_utterance(reason: str) -> None:
     """Fail with a fault of the current utterance, which a loop with -skip reports and passes over."""
     raise UtteranceError(reason)
+
+
+def where_possible(items: Iterable[Item], work: Callable[[Item], Result]) -> dict[Item, Result]:
+    """The result for each item that has no fault of its own. For work ahead of a pass that will report the others."""
+    results = {}
+    for item in items:
+        try:
+            results[item] = work(item)
+        except (JanusError, OSError) as error:
+            if not is_fault_of_utterance(error):
+                raise
+    return results
 
 
 class SkipList(JanusObject, Mapping[str, str]):

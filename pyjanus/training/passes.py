@@ -18,7 +18,7 @@ from pyjanus.files.lists import split_list
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.functions import parallel_map
-from pyjanus.parallel.skips import SkipList
+from pyjanus.parallel.skips import SkipList, where_possible
 
 Method = Literal["viterbi", "fwdBwd", "flat"]
 
@@ -122,10 +122,24 @@ class Trainer(JanusObject):
         return self.map(partial(self._checksum, feature), utterances)
 
     @command
+    def record(self, utterance: str) -> dict[str, str]:
+        """Return an utterance's record, as eval uses it."""
+        return {"utt": utterance} | self.dbase[utterance]
+
+    @command
+    def speakers(self, utterances: Sequence[str]) -> list[list[str]]:
+        """Return a list of utterances for each speaker. Those whose records are at fault are left out."""
+        features, groups = self.hmm.amodel_set.senone_set.feature_set, dict[str, list[str]]()
+        for utterance, speaker in where_possible(
+            utterances, lambda each: features.speaker_in(self.record(each))
+        ).items():
+            groups.setdefault(speaker, []).append(utterance)
+        return list(groups.values())
+
+    @command
     def eval(self, utterance: str) -> None:
         """Make an utterance's features current."""
-        record = {"utt": utterance} | self.dbase[utterance]
-        (self.hmm.amodel_set.senone_set if self.store is None else self.store).eval(record)
+        (self.hmm.amodel_set.senone_set if self.store is None else self.store).eval(self.record(utterance))
 
     @command
     def make(self, utterance: str) -> None:

@@ -82,16 +82,17 @@ def test_a_new_speaker_is_untwisted_without_a_transcript_and_past_a_bad_recordin
     ]
     assert errors[0] < 0.1 and errors[1] < errors[2] / 2, errors
     task.search.adapt(task.adapter, task.new)
-    score = task.search.decode(eval=task.new[0], adapted=True)
+    score = task.search.decode(eval=task.new[0], adapter=task.adapter)
     assert score == pytest.approx(task.search.recognise(utterance, scorer).alignment.score)
+    with pytest.raises(JanusError, match="one speaker, not of 8 9"):
+        task.search.adapt(task.adapter, [{"speaker": 8}, *task.new])
     task.cbs.table["means"][0] += 1
     with pytest.raises(JanusError, match="codebooks have changed"):
         adapted_to(task, task.new)
 
 
 def test_a_short_recording_is_scored_as_if_there_were_no_adapter(task):
-    task.search.adapt(task.adapter, task.new[:1])
-    assert task.search.decode(eval=task.new[0], adapted=True) == task.search.decode(eval=task.new[0])
+    assert task.search.decode(eval=task.new[0], adapter=task.adapter) == task.search.decode(eval=task.new[0])
 
 
 def test_the_adapter_is_saved_with_its_system(task):
