@@ -119,7 +119,7 @@ class Trainer(JanusObject):
     @command
     def checksums(self, utterances: Sequence[str], feature: str) -> list[str]:
         """Return a checksum of each utterance's frames, or {} where its data is at fault. That is not reported."""
-        return self.map(partial(self._checksum, feature), utterances)
+        return self.map(partial(self._checksum, feature), utterances) if utterances else []
 
     @command
     def record(self, utterance: str) -> dict[str, str]:

@@ -56,7 +56,7 @@ def write_lexicon(workspace, file):
 
 @pytest.fixture(scope="module")
 def fbank(small_demo, tmp_path_factory, script):
-    """Trained on a FEAT of 40 bands with no test list and no language model, from a folder that is not the workspace."""
+    """Trained on a FEAT of 40 bands with no test list and no language model, from outside the workspace."""
     outside = tmp_path_factory.mktemp("outside")
     workspace = shutil.copytree(small_demo, tmp_path_factory.mktemp("fbank") / "ws")
     (workspace / "prepare/featdesc").write_text(FBANK)

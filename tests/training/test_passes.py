@@ -1,0 +1,147 @@
+import pathlib
+import pickle
+
+import numpy as np
+import pytest
+
+import pyjanus
+from pyjanus import JanusError
+from tests.tasks import speak, toy_task
+
+
+def frames_from_file(fs, arg):
+    fs.read("X", arg["file"])
+
+
+@pytest.fixture
+def dbase():
+    speaker, random = toy_task(seed=1), np.random.default_rng(0)
+    with pyjanus.DBase("dbase", mode="rwc") as records:
+        for number in range(12):
+            words = list(random.choice(["ONE", "TWO", "OH"], 4))
+            np.save(f"u{number}.npy", speak(speaker, words, random)[0].astype("f4"))
+            records[f"u{number}"] = {"file": f"u{number}.npy", "text": " ".join(words), "speaker": number % 2}
+        yield records
+
+
+def trainer_for(dbase, description=frames_from_file):
+    task = toy_task()
+    task.fs.set_desc(description)
+    trainer = pyjanus.Trainer(task.hmm, dbase)
+    trainer.jobs = 1
+    return task, trainer
+
+
+def parameters(task):
+    return np.concatenate(
+        [
+            np.ravel(part)
+            for each in task.dss.values()
+            for part in (each.val, each.codebook.means, each.codebook.variances)
+        ]
+    )
+
+
+def prepare(task, record):
+    task.fs.eval(record)
+    task.hmm.make(record["text"].split(), opt_word=["SIL"])
+
+
+@pytest.mark.parametrize(("align", "method"), [("viterbi", "viterbi"), ("fwdBwd", "fwd_bwd"), ("flat", "flat_start")])
+def test_a_pass_equals_a_plain_loop(dbase, align, method):
+    (task, trainer), (plain, _) = trainer_for(dbase), trainer_for(dbase)
+    before, frame_n, cost = parameters(task), 0, 0
+    plain.sns.create_accus()
+    for record in dbase.values():
+        prepare(plain, record)
+        getattr(plain.path, method)(plain.hmm)
+        cost += plain.sns.accu(plain.path)
+        frame_n += len(np.load(record["file"]))
+    plain.sns.update()
+    assert trainer.train(list(dbase), align=align) == (frame_n, pytest.approx(cost / frame_n))
+    np.testing.assert_allclose(parameters(task), parameters(plain), rtol=1e-4, atol=1e-6)
+    assert not np.allclose(parameters(task), before)
+
+
+def test_saved_labels_train_as_the_alignment_did(dbase):
+    (aligning, first), (reading, second) = trainer_for(dbase), trainer_for(dbase)
+    first.train(list(dbase), save=pyjanus.LabelStore("labels"))
+    second.train(list(dbase), labels=pyjanus.LabelStore("labels"))
+    np.testing.assert_allclose(parameters(reading), parameters(aligning), rtol=1e-5)
+
+
+def test_faults_of_an_utterance_are_skipped_and_leave_no_trace(dbase, caplog):
+    good = list(dbase)
+    np.save("short.npy", np.zeros((2, 3), "f4"))
+    np.save("nan.npy", np.full((50, 3), np.nan, "f4"))
+    for key, record in {
+        "missing": {"file": "missing.npy", "text": "ONE"},
+        "short": {"file": "short.npy", "text": "TWO TWO"},
+        "nan": {"file": "nan.npy", "text": "ONE"},
+        "unknown": {"file": "u0.npy", "text": "THREE"},
+        "untranscribed": {"file": "u0.npy"},
+    }.items():
+        dbase[key] = record
+    (task, trainer), (clean, other) = trainer_for(dbase), trainer_for(dbase)
+    for _ in range(2):
+        trainer.train([*dbase, "unlisted"])
+        other.train(good)
+    assert set(trainer.skipped) == {*dbase, "unlisted"} - set(good)
+    assert caplog.text.count("skipped unknown") == 1 and "THREE" in trainer.skipped["unknown"]
+    np.testing.assert_allclose(parameters(task), parameters(clean), rtol=1e-4, atol=1e-6)
+
+
+def with_a_mistake(fs, arg):
+    fs.read("X", arg["file"])
+    if arg["utt"] == "u7":
+        fs.frames("MISSPELT")
+
+
+def test_any_other_error_stops_the_pass_and_keeps_the_models(dbase):
+    task, trainer = trainer_for(dbase, with_a_mistake)
+    before = parameters(task)
+    for run_pass in (trainer.train, lambda keys: trainer.checksums(keys, "X")):
+        with pytest.raises(JanusError, match="MISSPELT"):
+            run_pass(list(dbase))
+    assert not trainer.skipped and np.array_equal(parameters(task), before)
+
+
+def test_a_pass_that_skips_most_utterances_fails(dbase):
+    with pytest.raises(JanusError, match="only 1 of 3"):
+        trainer_for(dbase)[1].train(["u0", "no", "nor"])
+
+
+def test_checksums_follow_the_frames_alone(dbase):
+    dbase["copy"] = dbase["u0"] | {"text": "OH"}
+    _, trainer = trainer_for(dbase)
+    first, copy, other, unlisted = trainer.checksums(["u0", "copy", "u1", "unlisted"], "X")
+    assert first == copy != other and unlisted == "" and not trainer.skipped
+    assert trainer.checksums([], "X") == []
+
+
+def test_a_label_store_gives_back_the_last_path_of_each_utterance(dbase):
+    (task, _), loaded = trainer_for(dbase), pyjanus.Path()
+    writer, reader = pyjanus.LabelStore("labels"), pyjanus.LabelStore("labels")
+    prepare(task, dbase["u0"])
+    for align in (task.path.flat_start, task.path.viterbi):
+        align(task.hmm)
+        writer.save("a/b", task.path)
+        for store in (reader, pickle.loads(pickle.dumps(writer))):
+            assert store.load("a/b", loaded, hmm=task.hmm) == pytest.approx(task.path.score)
+            assert loaded.segments("model", task.hmm) == task.path.segments("model", task.hmm)
+    assert reader.item_n == 1
+    with pytest.raises(JanusError, match="no labels for other"):
+        reader.load("other", loaded, hmm=task.hmm)
+    prepare(task, dbase["u0"] | {"text": "OH"})
+    with pytest.raises(JanusError):
+        reader.load("a/b", loaded, hmm=task.hmm)
+
+
+def test_a_label_store_finds_single_files(dbase):
+    (task, _), loaded = trainer_for(dbase), pyjanus.Path()
+    prepare(task, dbase["u0"])
+    task.path.viterbi(task.hmm)
+    pathlib.Path("labels").mkdir()
+    task.path.bsave("labels/a%2Fb")
+    pyjanus.LabelStore("labels").load("a/b", loaded, hmm=task.hmm)
+    assert loaded.segments("model", task.hmm) == task.path.segments("model", task.hmm)
