@@ -67,6 +67,19 @@ def _repeat_test_set(prepare: Path) -> None:
     (prepare / "testIDs").write_text("".join(line.split()[0] + "\n" for line in copies))
 
 
+def _lattices(folder: Path) -> Row:
+    scripts = {
+        "plain.tcl": "Lattice configure -beamWidth 0" + LARGE_TASK,
+        "lattices.tcl": LARGE_TASK.replace("    errors add", "    s lattice\n    errors add").replace(
+            "s.treeFwd", "s.lattice"
+        ),
+    }
+    for name, script in scripts.items():
+        (folder / name).write_text(f"{generated_task.LOAD}\n{script}")
+    plain, lattices = (measure([*PYJANUS, name], folder, 2) for name in scripts)
+    return compare("The same with a lattice and confidences for each utterance, against none", lattices, plain, "0.8")
+
+
 def _large_task(work: Path) -> Iterator[Row]:
     folder = work / "large"
     folder.mkdir()
@@ -78,6 +91,8 @@ def _large_task(work: Path) -> Iterator[Row]:
     rate = (folder / "errors").read_text().splitlines()[-1].split()[1]
     task = f"20,000 words, 3 million n-grams, 15,000 Gaussians (generated), loading included, WER {rate}; real time"
     yield compare(task, ours, Timing(seconds, seconds, 0), "1, in under 2 GB")
+
+    yield _lattices(folder)
 
     (folder / "read.py").write_text("from pyjanus.language.arpa import read_arpa\nread_arpa('langmod')\n")
     ours = measure([PYJANUS[0], "read.py"], folder, 1)

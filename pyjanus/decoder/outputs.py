@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pyjanus.decoder.hypotheses import Hypothesis
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files.atomic import write_lines
+from pyjanus.files.compression import is_compressed, through_compressor
 from pyjanus.files.lists import split_list
 from pyjanus.files.text import encode
 from pyjanus.objects.marks import Option
@@ -24,7 +25,9 @@ class Output(NamedTuple):
             write_lines(self.name, [line])
         elif self.mode == "append":
             with open(self.name, "ab") as file:
-                file.write(encode(line + "\n", self.name))
+                stream = through_compressor(self.name, file, "wb") if is_compressed(self.name) else file
+                with stream:
+                    stream.write(encode(line + "\n", self.name))
         else:
             text = textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
             print(text, file=getattr(sys, self.name), flush=True)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pyjanus import JanusError
+from pyjanus.files.text import read_text
 from tests.decoder.test_search import MAKE, decode, transcripts
 
 WEAK = MAKE + "lm configure -weight 3 -penalty -12;"
@@ -114,13 +115,13 @@ def test_threads_share_a_search_and_its_lattices_pickle(task):
 
 
 def test_hypotheses_are_published(task, capfd):
-    task.eval(MAKE + "s.treeFwd configure -hypoFormat {{other stderr unfiltered} {file heard append filtered}}")
+    task.eval(MAKE + "s.treeFwd configure -hypoFormat {{other stderr unfiltered} {file heard.gz append filtered}}")
     task.eval("s configure -printWidth 12")
     variants = decode(task).best.variants
     shown = capfd.readouterr().err
     assert shown.split() == variants and max(map(len, shown.splitlines())) <= 12
     task.eval("s configure -verbose 0; s treeFwd")
-    assert not capfd.readouterr().err and Path("heard").read_text() == 2 * (" ".join(transcripts()["u0"]) + "\n")
+    assert not capfd.readouterr().err and read_text("heard.gz") == 2 * (" ".join(transcripts()["u0"]) + "\n")
     task.eval("s configure -verbose 2 -printWidth 1000; s treeFwd")
     lines = capfd.readouterr().err.splitlines()
     assert len(lines) == 1 + -(-len(task["sns"].current().frames) // 20) and lines[-1].split() == variants
