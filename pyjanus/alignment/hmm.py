@@ -1,5 +1,6 @@
 """The HMM object: one transcript, ready to be aligned."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any
@@ -11,7 +12,7 @@ from pyjanus.files.lists import split_list
 from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
-from pyjanus.objects.sets import edit_count
+from pyjanus.objects.sets import DescribedSet, edit_count
 
 Listed = list[tuple[str, list[Any]]]
 
@@ -40,9 +41,11 @@ class HMM(JanusObject):
     """The states that one transcript can be spoken with: all variants, optional words, and contexts across words."""
 
     parts = ["word_graph", "phone_graph", "state_graph", "dict", "amodel_set"]
-    caches = ["_graph", "_edits"]
+    caches = ["_graph", "_edits", "_signature"]
     per_utterance = ["_request", "_failure"]
     not_built = ["-trans", "-init", "-full", "-xwmodels", "-rcmSdp", "-logPen"]
+
+    _signature = -1, ""
 
     def __init__(self, dictionary: Dictionary, amodel_set: AModelSet) -> None:
         self.dict, self.amodel_set = dictionary, amodel_set
@@ -87,6 +90,17 @@ class HMM(JanusObject):
     def state_n(self) -> int:
         """number of states"""
         return len(self.graph.senones) if self._request else 0
+
+    @property
+    def signature(self) -> str:
+        """A digest of all that decides which senones a transcript has, and their indices; empty for several streams."""
+        models, (stream, *others) = self.amodel_set, self.amodel_set.senone_set.stream
+        if self._signature[0] != self._edit_count() and not others:
+            sets: list[DescribedSet[Any]] = [self.dict, models.topo_set, stream.distrib_set]
+            sets += [each for tree in (models.tree, stream.tree) for each in (tree, tree.phones_set, tree.ptree_set)]
+            text = repr([models.root, models.tree.pad, stream.tree.pad, *[list(each.rows()) for each in sets]])
+            self._signature = self._edit_count(), hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        return self._signature[1]
 
     @property
     def optional_words(self) -> Sequence[str]:

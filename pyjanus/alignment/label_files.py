@@ -42,10 +42,10 @@ def pack_labels(labels: Labels, graph: StateGraph) -> tuple[dict[str, Any], Arra
         "words": [(word.slot, word.name, _spelling(word.phones)) for word in map(phones.words.__getitem__, words)],
     }
     places = np.array([nodes.searchsorted(item_nodes), labels.states - graph.first_state[item_nodes]]).T
-    arrays = {"phones": _compact(np.array(visited).reshape(-1, 4)), "items": _compact(places)}
+    arrays = {"phones": compact(np.array(visited).reshape(-1, 4)), "items": compact(places)}
     if labels.frames is not None and labels.gammas is not None:
         facts["contexts"] = _fingerprint(graph)
-        arrays |= {"frames": _compact(labels.frames), "gammas": labels.gammas}
+        arrays |= {"frames": compact(labels.frames), "gammas": labels.gammas}
     return facts, arrays
 
 
@@ -78,7 +78,7 @@ def _spelling(phones: Any) -> str:
     return " ".join(map(_NAME, phones))
 
 
-def _compact(values: NDArray[Any]) -> NDArray[Any]:
+def compact(values: NDArray[Any]) -> NDArray[Any]:
     return values.astype(np.min_scalar_type(int(values.max(initial=0))), order="C")
 
 

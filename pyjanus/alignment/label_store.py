@@ -4,10 +4,11 @@ import hashlib
 import os
 from typing import Any
 
+from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.hmm import HMM
-from pyjanus.alignment.label_files import LABELS_FORMAT
+from pyjanus.alignment.label_files import LABELS_FORMAT, compact
 from pyjanus.alignment.path import Path
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, blaming_utterance
 from pyjanus.files import FilePath
 from pyjanus.files.archive import Archive
 from pyjanus.files.stored import Arrays
@@ -33,6 +34,24 @@ class LabelStore(JanusObject):
     def save(self, utterance: str, path: Path) -> None:
         """Save an alignment, in place of any that the utterance has."""
         self._archive.put(_key(utterance), *path.packed())
+
+    def save_with_senones(self, utterance: str, path: Path, models: str) -> None:
+        """Also keep each frame's senone, for `fill_senones`. `models` stands for all that chose those."""
+        facts, arrays = path.packed()
+        if models and "frames" not in arrays:
+            facts["models"], arrays["senones"] = models, compact(path.table["senone"])
+        self._archive.put(_key(utterance), facts, arrays)
+
+    def fill_senones(self, utterance: str, path: Path, senone_set: SenoneSet, models: str) -> bool:
+        """Fill a path with senones alone, if they were saved under the same `models`. That needs no graph."""
+        with blaming_utterance():
+            facts, arrays = self._archive.get(_key(utterance)) or ({}, {})
+        if facts.get("models") != models:
+            return False
+        path.start_frames(facts["first"], facts["count"], whole=facts["whole"])
+        path.fill(None, {"senone": arrays["senones"]})
+        path.model_names, path.utterance = senone_set.model_names, facts["utterance"]
+        return True
 
     @command
     def load(self, utterance: str, path: Path, *, hmm: HMM) -> float:

@@ -121,6 +121,8 @@ class Indexed(Sequence[Item], View):
 class Accumulator(ABC):
     """A trainer whose statistics can be taken out and added to another's: all that parallel training needs."""
 
+    needs_states = False
+    """Its `accu` uses a path's phones and states, and not only its senones."""
     is_partial = False
     """It is a worker's copy in a parallel loop, and has only some items' statistics."""
 

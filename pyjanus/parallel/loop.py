@@ -119,11 +119,10 @@ def _job_count(jobs: int | None) -> int:
 
 
 def _run_here(snapshot: bytes, chunks: Sequence[Chunk]) -> Generator[Outcome]:
+    """One copy runs all chunks, so the last check sees every change. A long loop gets an early one too."""
     with closing(Copy(snapshot)) as copy:
-        for (
-            chunk
-        ) in chunks:  # one copy runs them all, so the last check sees every change; the first is for a quick error
-            yield copy.run(chunk, check=chunk is chunks[0] or chunk is chunks[-1])
+        for chunk in chunks:
+            yield copy.run(chunk, check=chunk is chunks[-1] or (chunk is chunks[0] and len(chunk.items) > 500))
 
 
 @contextmanager

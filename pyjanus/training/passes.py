@@ -18,6 +18,7 @@ from pyjanus.files.lists import split_list
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.functions import parallel_map
+from pyjanus.parallel.loop import accumulators_of
 from pyjanus.parallel.skips import SkipList, where_possible
 
 Method = Literal["viterbi", "fwdBwd", "flat"]
@@ -36,6 +37,9 @@ class Paths(NamedTuple):
     labels: LabelStore | None
     corpus_labels: FilePath | None
     save: LabelStore | None
+    signature: str
+    """The HMM's."""
+    needs_states: bool
 
 
 class Trainer(JanusObject):
@@ -90,11 +94,14 @@ class Trainer(JanusObject):
         corpus_labels: or from this folder of label files, each under its utterance's name
         save: receives the paths
         """
-        if labels is not None and corpus_labels is not None:
-            raise JanusError("give either -labels or -corpusLabels")
+        if corpus_labels is not None and (labels or save):
+            raise JanusError("-corpusLabels goes with neither -labels nor -save: such labels name no words or states")
         if labels is not None:
             labels.refresh()
-        work = partial(self._accumulate, Paths(align, labels, corpus_labels, save), into)
+        needs_states = save is not None or any(each.needs_states for each in accumulators_of(into))
+        work = partial(
+            self._accumulate, Paths(align, labels, corpus_labels, save, self.hmm.signature, needs_states), into
+        )
         frame_n, cost = map(sum, zip(*self.map(work, utterances, into), strict=True))
         return PassResult(frame_n, cost / frame_n)
 
@@ -145,12 +152,7 @@ class Trainer(JanusObject):
     def make(self, utterance: str) -> None:
         """Make an utterance's features current, and the HMM for its transcript."""
         self.eval(utterance)
-        record = self.hmm.amodel_set.senone_set.feature_set.record
-        if (text := record.get("text", record.get("TEXT"))) is None:
-            raise UtteranceError(f"the record of {utterance} has no text")
-        with blaming_utterance():
-            words = split_list(text)
-        self.hmm.make(words, opt_word=[self.opt_word] if self.opt_word else [])
+        self._make_hmm(self._text(utterance))
 
     def map(self, work: Callable[[str], Any], utterances: Sequence[str], merge: Sequence[Any] = ()) -> list[Any]:
         """`parallel_map` with this trainer's settings."""
@@ -181,16 +183,40 @@ class Trainer(JanusObject):
 
     def _accumulate(self, paths: Paths, into: Sequence[Any], utterance: str) -> tuple[int, float]:
         path, senones = self._path, self.hmm.amodel_set.senone_set
-        (self.make if paths.corpus_labels is None else self.eval)(utterance)
+        self.eval(utterance)
         if paths.corpus_labels is not None:
             path.read_labels(os.path.join(paths.corpus_labels, utterance), senones.stream[0].distrib_set, spare=1)
-        elif paths.labels is not None:
-            paths.labels.fill(utterance, path, self.hmm)
-        elif paths.align == "flat":
-            path.flat_start(self.hmm)
         else:
-            (path.viterbi if paths.align == "viterbi" else path.fwd_bwd)(self.hmm, beam=self.beam)
-        if paths.save is not None:
-            paths.save.save(utterance, path)
+            self._fill(paths, utterance)
         results = [(each, each.accu(path)) for each in into]
         return path.frame_n, sum(result for each, result in results if each is senones)
+
+    def _fill(self, paths: Paths, utterance: str) -> None:
+        path, hmm, labels, text = self._path, self.hmm, paths.labels, self._text(utterance)
+        models = paths.signature and f"{paths.signature} {self.opt_word} {text}"
+        if (
+            labels
+            and not paths.needs_states
+            and labels.fill_senones(utterance, path, hmm.amodel_set.senone_set, models)
+        ):
+            return
+        self._make_hmm(text)
+        if labels:
+            labels.fill(utterance, path, hmm)
+        elif paths.align == "flat":
+            path.flat_start(hmm)
+        else:
+            (path.viterbi if paths.align == "viterbi" else path.fwd_bwd)(hmm, beam=self.beam)
+        if paths.save:
+            paths.save.save_with_senones(utterance, path, models)
+
+    def _text(self, utterance: str) -> str:
+        record = self.hmm.amodel_set.senone_set.feature_set.record
+        if (text := record.get("text", record.get("TEXT"))) is None:
+            raise UtteranceError(f"the record of {utterance} has no text")
+        return text
+
+    def _make_hmm(self, text: str) -> None:
+        with blaming_utterance():
+            words = split_list(text)
+        self.hmm.make(words, opt_word=[self.opt_word] if self.opt_word else [])

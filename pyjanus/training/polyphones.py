@@ -41,6 +41,8 @@ class PolyphoneSet(JanusObject, Accumulator):
 
     variance_floor = Option(0.01, "no variance falls below this share of the whole data's", low=1e-10, high=1)
 
+    needs_states = True
+
     def __init__(self, feature_set: FeatureSet, feature: str, *, width: int = 1) -> None:
         """width: the phones of context on each side: 1 is triphones"""
         if not 1 <= width <= MAX_OFFSET:
