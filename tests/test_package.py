@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import pyjanus
-from pyjanus import catalogue
+from pyjanus import JanusError, catalogue
 from pyjanus.demo import make_workspace
-from pyjanus.objects.base import type_name
+from pyjanus.objects.base import Accumulator, type_name
 from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.signature import REQUIRED
 
@@ -161,3 +161,18 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
 def _not_source(folder, names):
     outputs = {"build", "dist", "demo", "pyjanus.egg-info"} if Path(folder) == ROOT else set()
     return [name for name in names if name.startswith(".") or name == "__pycache__" or name in outputs]
+
+
+def test_no_trainer_shows_or_drops_its_statistics_while_it_is_merged(trained):
+    tried = 0
+    for name in catalogue.TYPES:
+        if not issubclass(cls := trained.types[name], Accumulator) and not hasattr(cls, "accumulators"):
+            continue
+        root, binding = make_one(trained, name), BINDINGS[cls]
+        calls = [call for call in ("saveAccus file", "clearAccus") if call.split()[0] in binding.methods]
+        calls += ["configure -count"] * ("-count" in binding.settings)
+        for call in calls:
+            with pytest.raises(JanusError, match="is being merged"):
+                trained.eval(f"catch {{sns createAccus}}; parallelForeach x 1 -jobs 1 -merge {root} {{{root} {call}}}")
+            tried += 1
+    assert tried > 15

@@ -69,6 +69,7 @@ class SignalAdapt(JanusObject, Accumulator):
     @option
     def count(self) -> float:
         """total weight of the frames since the last update"""
+        self.check_whole()
         return float(sum(each.frame_n for part in self._speakers for each in part.values()))
 
     @command
@@ -125,11 +126,13 @@ class SignalAdapt(JanusObject, Accumulator):
     @command("clear", "clearAccus")
     def clear(self) -> None:
         """Forget what has been accumulated."""
+        self.check_whole()
         self._speakers = Speakers({}, {})
 
     @command
     def save_accus(self, file: FilePath) -> None:
         """Save the statistics, and the transforms that wait for update."""
+        self.check_whole()
         arrays = {
             f"{part} {number} {field}": np.asarray(value)
             for part, speakers in self._speakers._asdict().items()

@@ -114,6 +114,7 @@ class MLLT(JanusObject, Accumulator):
     @option
     def count(self) -> float:
         """total weight of the accumulated frames"""
+        self.check_whole()
         return self._statistics.weight if self._statistics else 0.0
 
     @command
@@ -132,6 +133,7 @@ class MLLT(JanusObject, Accumulator):
     @command
     def update(self, *, iter: int = 100) -> float:
         """Compute .matrix, and return its gain in log likelihood for each frame."""
+        self.check_whole()
         if self._statistics is None or not self.count:
             raise JanusError("there is no data: run accu first")
         if iter < 1:
@@ -164,11 +166,13 @@ class MLLT(JanusObject, Accumulator):
     @command("clear", "clearAccus")
     def clear(self) -> None:
         """Forget what has been accumulated."""
+        self.check_whole()
         self._statistics = None
 
     @command
     def save_accus(self, file: FilePath) -> None:
         """Save the statistics."""
+        self.check_whole()
         MLLT_FORMAT.save(file, {"weight": self.count}, {"packed": self._statistics.packed} if self._statistics else {})
 
     @command

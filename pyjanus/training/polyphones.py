@@ -54,17 +54,20 @@ class PolyphoneSet(JanusObject, Accumulator):
     @option
     def item_n(self) -> int:
         """number of distinct states in context"""
+        self.check_whole()
         return len(self._rows)
 
     @property
     @option
     def count(self) -> float:
         """total weight of the accumulated frames"""
+        self.check_whole()
         return float(self._moments[:, 0].sum())
 
     @command("clear", "clearAccus")
     def clear(self) -> None:
         """Forget what has been accumulated."""
+        self.check_whole()
         self._rows: dict[Key, int] = {}
         self._origin, self._moments = np.zeros(0), np.zeros((0, 1))
 
@@ -99,6 +102,7 @@ class PolyphoneSet(JanusObject, Accumulator):
     @command
     def save_accus(self, file: FilePath) -> None:
         """Save the statistics."""
+        self.check_whole()
         keys = [(root, third, [(phone.name, phone.tags) for phone in context]) for root, third, context in self._rows]
         arrays = {"origin": self._origin, "moments": self._moments[: len(keys)]}
         POLYPHONES_FORMAT.save(file, {"feature": self.feature, "width": self.width, "keys": keys}, arrays)
@@ -214,6 +218,7 @@ class PolyphoneSet(JanusObject, Accumulator):
 
     def puts(self) -> list[Any]:
         """Return {root context count} for each state in context."""
+        self.check_whole()
         return [
             [root, [phone.fields for phone in context], self._moments[row, 0]]
             for (root, _, context), row in self._rows.items()
@@ -224,6 +229,7 @@ class PolyphoneSet(JanusObject, Accumulator):
 
     def _complete(self) -> tuple[Floats, Floats]:
         """The moments, and the variance floor."""
+        self.check_whole()
         if not self.count:
             raise JanusError("there is no data: run accu first")
         moments = self._moments[: len(self._rows)]
