@@ -4,6 +4,7 @@ import io
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import chain, islice
 from typing import IO, Annotated, Any, NamedTuple, TypeAlias
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.errors import JanusError, explain
+from pyjanus.files import FilePath
 from pyjanus.files.binary import BinaryReader
 from pyjanus.files.compression import open_binary
 from pyjanus.files.lists import BLANKS, split_blanks
@@ -29,14 +31,21 @@ MAX_VALUE = 1e39
 _MAX_ENTRY_BYTES = kaldi_tables.MAX_KEY_BYTES + 32 + 8 * MAX_DIM
 _USUAL_SCP = re.compile(r"(?:[^\0- #;:][^\0- :]*+ [^\0- |:]++:[0-9]{1,18}+\n)*+")
 
-Vectors: TypeAlias = Annotated[str | os.PathLike[str] | Mapping[str, ArrayLike], FromText(str, "vectors")]
-"""An ark, scp or npz file, with or without Kaldi's prefix. From Python, also a mapping from keys to vectors."""
-
 
 class VectorTable(NamedTuple):
     keys: list[str]
     vectors: NDArray[Any]
     """(keys, dim), float32 or float64."""
+
+
+Vectors: TypeAlias = Annotated[
+    str | os.PathLike[str] | Mapping[Any, ArrayLike] | VectorTable | NDArray[Any] | Sequence[ArrayLike],
+    FromText(str, "vectors"),
+]
+"""An ark, scp or npz file, with or without Kaldi's prefix.
+
+From Python, also a mapping from keys to vectors, a VectorTable, or a matrix, whose rows have the keys 0, 1, ...
+"""
 
 
 class _Layout(NamedTuple):
@@ -52,7 +61,7 @@ class _Layout(NamedTuple):
 
 def title_of(source: Vectors) -> str:
     """What messages call a table."""
-    return "the given vectors" if isinstance(source, Mapping) else kaldi_tables.parse_specifier(source).file
+    return kaldi_tables.parse_specifier(source).file if isinstance(source, str | os.PathLike) else "the given vectors"
 
 
 def read_vectors(source: Vectors) -> VectorTable:
@@ -100,6 +109,10 @@ def first_repeat(keys: list[str], hashes: NDArray[np.int64] | None = None) -> in
 def _unchecked_blocks(source: Vectors) -> Iterator[VectorTable]:
     if isinstance(source, Mapping):
         return _mapping_blocks(source, title_of(source))
+    if isinstance(source, VectorTable):
+        return _matrix_blocks(source.keys, source.vectors, title_of(source))
+    if not isinstance(source, str | os.PathLike):
+        return _matrix_blocks(None, source, title_of(source))
     specifier = kaldi_tables.parse_specifier(source)
     file = specifier.file
     if specifier.is_scp:
@@ -186,30 +199,50 @@ def _joined(keys: list[str], rows: list[NDArray[Any]]) -> Iterator[VectorTable]:
         yield from (VectorTable([key], row) for key, row in zip(keys, rows, strict=True))
 
 
-def _mapping_blocks(vectors: Mapping[str, ArrayLike], title: str) -> Iterator[VectorTable]:
+def _mapping_blocks(vectors: Mapping[Any, ArrayLike], title: str) -> Iterator[VectorTable]:
     remaining = iter(vectors)
     while keys := list(islice(remaining, BLOCK_ROWS)):
         yield from _joined(list(map(str, keys)), [_as_row(vectors[key], f"{title}: {key}") for key in keys])
 
 
-def _npz_blocks(file: str) -> Iterator[VectorTable]:
-    """Either one array a key, or a matrix and an array of its rows' keys, under any two names."""
+@contextmanager
+def open_npz(stream: IO[bytes], file: FilePath) -> Iterator[Mapping[str, Any]]:
+    """Pickled objects are refused, and damage that shows while the block reads is reported as the file's."""
     import zipfile
     import zlib
 
     try:
-        with open(file, "rb") as stream, np.lib.npyio.NpzFile(stream) as archive:
-            arrays = [np.asarray(archive[name]) for name in archive] if len(archive) == 2 else []
-            arrays.sort(key=lambda array: array.dtype.kind not in "US")
-            if not arrays or arrays[0].dtype.kind not in "US":
-                yield from _mapping_blocks(archive, file)
-                return
+        with np.lib.npyio.NpzFile(stream) as archive:
+            yield archive
     except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
         raise JanusError(f"{file}: truncated, or not an npz file of numbers and strings: {error}") from None
+
+
+def _npz_blocks(file: str) -> Iterator[VectorTable]:
+    """Either one array a key, or a matrix and an array of its rows' keys, under any two names."""
+    with open(file, "rb") as stream, open_npz(stream, file) as archive:
+        arrays = [np.asarray(archive[name]) for name in archive] if len(archive) == 2 else []
+        arrays.sort(key=lambda array: array.dtype.kind not in "US")
+        if not arrays or arrays[0].dtype.kind not in "US":
+            yield from _mapping_blocks(archive, file)
+            return
     names, vectors = arrays
     if vectors.ndim != 2 or vectors.dtype.kind not in "fiu" or names.shape != vectors.shape[:1]:
         raise JanusError(f"{file}: keys of shape {names.shape} do not go with {vectors.dtype} of shape {vectors.shape}")
     keys = [key if isinstance(key, str) else kaldi_tables.decode_keys(key, file) for key in names.tolist()]
+    yield from _matrix_blocks(keys, vectors, file)
+
+
+def _matrix_blocks(names: list[str] | None, matrix: Any, title: str) -> Iterator[VectorTable]:
+    try:
+        vectors = np.asarray(matrix)
+    except ValueError:
+        raise JanusError(f"{title} are not all of one size") from None
+    if vectors.ndim != 2 or vectors.dtype.kind not in "fiu":
+        raise JanusError(f"{title} must be a matrix with a vector in each row, not {vectors.dtype} {vectors.shape}")
+    keys = list(map(str, range(len(vectors)) if names is None else names))
+    if len(keys) != len(vectors):
+        raise JanusError(f"{title} have {len(keys)} keys for {len(vectors)} rows")
     dtype = np.result_type(vectors.dtype, np.float32)
     for start in range(0, len(keys), BLOCK_ROWS):
         rows = slice(start, start + BLOCK_ROWS)

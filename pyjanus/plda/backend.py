@@ -1,23 +1,18 @@
 """Tcl's PLDA type: statistics, a front and a model, from archives of vectors to files of scores."""
 
-import os
 from collections.abc import Iterable
-from contextlib import ExitStack
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.alignment.path import Path
-from pyjanus.errors import JanusError, log
+from pyjanus.errors import JanusError
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
-from pyjanus.files.atomic import atomic_write
 from pyjanus.files.compression import unpacked_name
 from pyjanus.files.stored import StoredFormat
-from pyjanus.kaldi.arrays import BINARY, pack_array
-from pyjanus.kaldi.speaker_lists import read_trials
-from pyjanus.kaldi.tables import refuse_pipe
+from pyjanus.kaldi.given_lists import Listing, trials_from
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.lda.scatter import NamedStatistics, ScatterClasses
 from pyjanus.lda.statistics import ClassStatistics
@@ -25,23 +20,26 @@ from pyjanus.matrices.arrays import MatrixLike, VectorLike, as_array
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
-from pyjanus.plda import adaptation, model_files, trial_files
+from pyjanus.plda import adaptation, backend_files, trial_files
 from pyjanus.plda.adaptation import Adaptation, Interpolation, PldaUnsupervisedAdaptor
 from pyjanus.plda.checks import as_rows
 from pyjanus.plda.estimation import PldaEstimation
-from pyjanus.plda.front import Front
+from pyjanus.plda.front import FileOrArray, Front
 from pyjanus.plda.model import PLDA
+from pyjanus.plda.scores import Scores
 from pyjanus.plda.scoring import Enrolments, Method, Scorer
 from pyjanus.plda.speakers import fronted_blocks, speaker_statistics
 from pyjanus.plda.stats import PldaStats
 from pyjanus.plda.trial_files import DenseFormat, blame_trials, read_enrolments, read_named
 
-BACKEND_FORMAT = StoredFormat("PLDA")
 FRONTED_FORMAT = StoredFormat("fronted class statistics")
 
 
 class PldaBackend(JanusObject):
-    """Probabilistic LDA for speaker verification: trains on speakers' vectors, adapts, and scores trials."""
+    """Probabilistic LDA for speaker verification: trains on speakers' vectors, adapts, and scores trials.
+
+    From Python, tables and lists may also be mappings, sequences or arrays, whose rows have the keys 0, 1, ...
+    """
 
     janus_type = "PLDA"
     parts = ["stats", "front", "model"]
@@ -140,8 +138,10 @@ class PldaBackend(JanusObject):
         self._behind_front().accu_arrays(self._through_front(vectors), labels, weights)
 
     @command
-    def accu_vectors(self, vectors: Vectors, utt2spk: FilePath) -> None:
+    def accu_vectors(self, vectors: Vectors, utt2spk: Listing) -> None:
         """Accumulate a table of vectors. A speaker's name is one class, however many calls its vectors take.
+
+        Vectors that utt2spk does not name are left out, and one line says how many.
 
         vectors: an ark, scp or npz file; Kaldi's prefixes are accepted
         utt2spk: lines of "utterance speaker"
@@ -185,7 +185,7 @@ class PldaBackend(JanusObject):
     def train_front(
         self,
         vectors: Vectors,
-        utt2spk: FilePath | None = None,
+        utt2spk: Listing | None = None,
         *,
         center: bool = True,
         lda_dim: int | None = None,
@@ -212,16 +212,22 @@ class PldaBackend(JanusObject):
 
     @command
     def load_front(
-        self, *, mean: FilePath | None = None, transform: FilePath | None = None, normalize: bool = True
+        self,
+        *,
+        mean: FileOrArray | None = None,
+        transform: FileOrArray | None = None,
+        normalize: bool = True,
+        check_mean: bool = True,
     ) -> None:
         """Take Kaldi's front, to train behind it. For a trained model, give the same flags to load.
 
         mean: Kaldi's mean.vec
         transform: Kaldi's transform.mat
         normalize: end with ivector-normalize-length, as Kaldi's recipes do
+        check_mean: refuse a mean that the transform's offset removes already
         """
         self._check_fresh()
-        self._set_front(Front.from_kaldi(mean, transform, normalize))
+        self._set_front(Front.from_kaldi(mean, transform, normalize, check_mean))
 
     @command
     def use_front(self, front: Front) -> None:
@@ -242,6 +248,12 @@ class PldaBackend(JanusObject):
     def update(self, *, iter: int | None = None) -> None:
         """Train the model on what has been accumulated: from the data, to convergence.
 
+        Scaling the vectors changes no score. Between-speaker variances are raised to their sampling error, which is
+        sqrt(dim / speakers) times the mean of 1 / count. The within-speaker scatter is singular with fewer than dim
+        more vectors than speakers, or with a constant or duplicated coefficient. One line then gives its rank, and it
+        is shrunk toward its diagonal by a prior worth dim vectors. With -iter none of this holds: as in Kaldi, scale
+        matters and small variances stay, and a singular scatter only gets a floor of 1e-7 of the largest variance.
+
         iter: instead run Kaldi's schedule, this many iterations from identity covariances (Kaldi's default is 10)
         """
         estimation = PldaEstimation(self.stats)
@@ -256,73 +268,37 @@ class PldaBackend(JanusObject):
         self,
         file: FilePath,
         *,
-        format: Literal["binary", "text", "subtools", "pyjanus"] | None = None,
+        format: backend_files.Format | None = None,
         mean: FilePath | None = None,
         transform: FilePath | None = None,
     ) -> None:
         """Save the model: by default as Kaldi's binary file, or in pyjanus's format when a front must go with it.
 
-        format: Kaldi's binary or text, ASV-Subtools' archive, or pyjanus's, which alone holds the front and settings
+        format: Kaldi's binary or text, ASV-Subtools' archive, VBx's npz (the default for a name ending in .npz), or
+          pyjanus's, which alone holds the front and settings
         mean: where to write the front's mean.vec, for Kaldi
         transform: where to write the front's affine transform.mat, for Kaldi
         """
-        front, beside = self.front, [name for name in (mean, transform) if name is not None]
-        for name in (file, *beside):
-            refuse_pipe(os.fspath(name))
-        format = format or ("pyjanus" if front.input_dim and not beside else "binary")
-        if beside and (format == "pyjanus" or not front.input_dim):
-            raise JanusError("-mean and -transform write a front beside a model in another toolkit's format")
-        if format == "pyjanus":
-            facts = {"normalize": front.normalize, "length": [self.normalize_length, self.simple_length_norm]}
-            arrays = {"front mean": front.mean, "front transform": front.transform}
-            BACKEND_FORMAT.save(file, facts, arrays | self.model.parameters()._asdict())
-            return
-        if front.input_dim and len({os.path.realpath(name) for name in (file, *beside)}) < 3:
-            raise JanusError(
-                f"the {format} format cannot hold the front, {front.summary()}: name two more files with -mean and"
-                " -transform, or leave out -format to keep all in one"
-            )
-        contents = [self.model.pack(format), BINARY + pack_array(front.mean), BINARY + pack_array(front.affine)]
-        with ExitStack() as stack:
-            for name, data in zip((file, *beside), contents, strict=False):
-                stack.enter_context(atomic_write(name)).write(data)
-        if beside:
-            ending = "then ivector-normalize-length" if front.normalize else "and no ivector-normalize-length"
-            log.info("%s expects vectors that went through %s and %s, %s", file, mean, transform, ending)
+        backend_files.save(self.model, self.front, file, format, mean, transform)
 
     @command
     def load(
         self,
         file: FilePath,
         *,
-        mean: FilePath | None = None,
-        transform: FilePath | None = None,
+        mean: FileOrArray | None = None,
+        transform: FileOrArray | None = None,
         normalize: bool | None = None,
+        check_mean: bool = True,
     ) -> None:
         """Replace the model and the front with those of a file in any format that save writes.
 
         mean: Kaldi's mean.vec, for a model that was trained behind it
         transform: Kaldi's transform.mat
         normalize: whether ivector-normalize-length follows those two; by default it does, as in Kaldi's recipes
+        check_mean: refuse a mean that the transform's offset removes already
         """
-        refuse_pipe(os.fspath(file))
-        model, front = PLDA(self.normalize_length, self.simple_length_norm), Front()
-        beside = mean is not None or transform is not None
-        if model_files.format_of(file) == "pyjanus":
-            facts, arrays = BACKEND_FORMAT.load(file)
-            if beside or normalize is not None:
-                raise JanusError(f"{file} holds its own front, so it takes no -mean, -transform or -normalize")
-            front = Front(arrays.pop("front mean"), arrays.pop("front transform"), facts["normalize"])
-            model = PLDA(*facts["length"])
-            model.set_diagonal(**arrays)
-        else:
-            model.plda_read(file)
-            if beside:
-                front = Front.from_kaldi(mean, transform, normalize is None or normalize)
-            elif normalize:
-                front = Front(np.zeros(model.dim), (), True)
-        if front.output_dim not in (0, model.dim):
-            raise JanusError(f"{file} has {model.dim} dimensions but {transform or mean} gives {front.output_dim}")
+        model, front = backend_files.load(file, self.model, mean, transform, normalize, check_mean)
         vars(self.model).update(vars(model))  # in place: a script may have given .model a name
         self._set_front(front)
 
@@ -388,16 +364,16 @@ class PldaBackend(JanusObject):
         self,
         enrol: Vectors,
         test: Vectors,
-        trials: FilePath,
-        out: FilePath,
+        trials: Listing,
+        out: FilePath | None = None,
         *,
-        spk2utt: FilePath | None = None,
-        num_utts: FilePath | None = None,
+        spk2utt: Listing | None = None,
+        num_utts: Listing | None = None,
         method: Method = "plda",
         cohort: Vectors | None = None,
         top_n: int | None = None,
-    ) -> None:
-        """Write "enrol test score" for each trial.
+    ) -> Scores | None:
+        """Write "enrol test score" for each trial. With no file to write, return a Scores object.
 
         trials: lines of "enrol test"; a label may come last, as in Kaldi, or first, as in VoxCeleb
         spk2utt: enrol each speaker on the mean of the vectors on its line
@@ -407,35 +383,48 @@ class PldaBackend(JanusObject):
         top_n: adaptive S-norm: use only each vector's best cohort scores
         """
         self._check_request(method, cohort, top_n)
-        pairs = read_trials(trials)
+        pairs = trials_from(trials)
         enrolments = read_enrolments(enrol, pairs.enrol_names, spk2utt, num_utts, blame_trials(pairs, pairs.enrol))
         tests = read_named(test, pairs.test_names, blame_trials(pairs, pairs.test))
         scorer = self._scorer((enrol, test, cohort), enrolments, tests, method, top_n)
-        trial_files.write_trials(out, pairs, lambda block: scorer.pairs(pairs.enrol[block], pairs.test[block]))
+
+        def scores_of(block: slice) -> Floats:
+            return scorer.pairs(pairs.enrol[block], pairs.test[block])
+
+        if out is None:
+            return Scores.of_trials(pairs, trial_files.gather_trials(pairs, scores_of))
+        trial_files.write_trials(out, pairs, scores_of)
+        return None
 
     @command
     def score_dense(
         self,
         enrol: Vectors,
         test: Vectors,
-        out: FilePath,
+        out: FilePath | None = None,
         *,
         format: DenseFormat | None = None,
-        spk2utt: FilePath | None = None,
-        num_utts: FilePath | None = None,
+        spk2utt: Listing | None = None,
+        num_utts: Listing | None = None,
         method: Method = "plda",
         cohort: Vectors | None = None,
         top_n: int | None = None,
-    ) -> None:
+    ) -> Floats | None:
         """Score every enrolment (a row) against every test vector, in blocks. The other flags are scoreTrials'.
 
+        out: rows and columns are in the order of the two tables; with no file, the matrix is returned
         format: a Kaldi matrix of floats, numpy's (the default for a name ending in .npy), or "enrol test score" lines
         """
         self._check_request(method, cohort, top_n)
+        if out is None and format is not None:
+            raise JanusError("-format needs a file to write")
         enrolments, tests = read_enrolments(enrol, None, spk2utt, num_utts), read_vectors(test)
         scorer = self._scorer((enrol, test, cohort), enrolments, tests, method, top_n)
+        if out is None:
+            return np.concatenate(list(scorer.blocks()))
         format = format or ("npy" if unpacked_name(out).endswith(".npy") else "matrix")
         trial_files.write_dense(out, scorer, enrolments.keys, tests.keys, format)
+        return None
 
     def summary(self) -> str:
         front = f"; front: {self.front.summary()}" if self.front.input_dim else ""

@@ -1,7 +1,8 @@
 """The steps in front of the model: centring, LDA and length normalisation, in Kaldi's order."""
 
+import os
 import zlib
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.kaldi.arrays import load_array
+from pyjanus.kaldi.given_lists import FILE_IN_TCL, listing_title
 from pyjanus.lda.statistics import ClassStatistics
-from pyjanus.matrices.arrays import shape_text
+from pyjanus.matrices.arrays import as_array, shape_text
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import joint_diagonalisation
 from pyjanus.objects.base import JanusObject
@@ -19,6 +21,11 @@ from pyjanus.plda.checks import as_rows, is_single
 from pyjanus.plda.estimation import WithinScatter
 from pyjanus.plda.model import scale_rows
 from pyjanus.plda.stats import PldaStats
+
+NEGLIGIBLE_SHIFT = 1e-3
+"""After LDA, whose unit is a within-speaker deviation. The mean of data that was centred already is less than this."""
+
+FileOrArray: TypeAlias = Annotated[FilePath | ArrayLike, FILE_IN_TCL]
 
 
 class Front(JanusObject):
@@ -51,18 +58,29 @@ class Front(JanusObject):
         return cls(statistics.mean() if centre else np.zeros(statistics.dim), np.pad(rows, ((0, 0), (0, 1))), normalize)
 
     @classmethod
-    def from_kaldi(cls, mean_file: FilePath | None, transform_file: FilePath | None, normalize: bool) -> Self:
+    def from_kaldi(
+        cls, mean: FileOrArray | None, transform: FileOrArray | None, normalize: bool, check_mean: bool = True
+    ) -> Self:
         """Without a mean to show the vectors' size, a transform that is not square is taken to be affine."""
-        if mean_file is None and transform_file is None:
+        if mean is None and transform is None:
             raise JanusError("a front needs -mean, -transform or both")
-        if transform_file is None:
-            return cls(_load(mean_file, 1), (), normalize)
-        transform = _load(transform_file, 2)
-        rows, columns = transform.shape
-        mean = np.zeros(max(columns - (rows != columns), 1)) if mean_file is None else _load(mean_file, 1)
-        if columns - len(mean) not in (0, 1):
-            raise JanusError(f"{transform_file} is {rows} x {columns}, but {mean_file} has {len(mean)} coefficients")
-        return cls(mean, np.pad(transform, ((0, 0), (0, len(mean) + 1 - columns))), normalize)
+        mean_title, transform_title = listing_title(mean, "mean"), listing_title(transform, "transform")
+        if transform is None:
+            return cls(_load(mean, mean_title, 1), (), normalize)
+        matrix = _load(transform, transform_title, 2)
+        rows, columns = matrix.shape
+        centre = np.zeros(max(columns - (rows != columns), 1)) if mean is None else _load(mean, mean_title, 1)
+        if columns - len(centre) not in (0, 1):
+            raise JanusError(
+                f"{transform_title} is {rows} x {columns}, but {mean_title} has {len(centre)} coefficients"
+            )
+        affine = np.pad(matrix, ((0, 0), (0, len(centre) + 1 - columns)))
+        if check_mean and _removes(affine, centre):
+            raise JanusError(
+                f"{transform_title} already removes {mean_title}, which would be subtracted twice: leave out -mean."
+                " Only for a model that was really trained behind both, add -checkMean 0"
+            )
+        return cls(centre, affine, normalize)
 
     @property
     @option
@@ -117,12 +135,19 @@ class Front(JanusObject):
         return f"{steps} ({self.input_dim} to {self.output_dim} dimensions)" if steps else "no steps"
 
 
-def _load(file: Any, rank: int) -> NDArray[Any]:
-    array = load_array(file)
+def _removes(affine: Floats, mean: Floats) -> bool:
+    """Whether the offset cancels most of the mean, as when ivector-compute-lda was given uncentred vectors."""
+    moved = affine[:, :-1] @ mean
+    size = np.linalg.norm(moved)
+    return bool(size > NEGLIGIBLE_SHIFT and np.linalg.norm(moved + affine[:, -1]) < size / 2)
+
+
+def _load(source: Any, title: str, rank: int) -> NDArray[Any]:
+    array = load_array(source) if isinstance(source, str | os.PathLike) else as_array(source, rank)
     if array.ndim != rank or not array.size:
         raise JanusError(
-            f"{file}: expected a {'vector' if rank == 1 else 'matrix'}, not {shape_text(array.shape)} values"
+            f"{title}: expected a {'vector' if rank == 1 else 'matrix'}, not {shape_text(array.shape)} values"
         )
     if not np.isfinite(array).all():
-        raise JanusError(f"{file}: it has a NaN or an infinite value")
+        raise JanusError(f"{title}: it has a NaN or an infinite value")
     return array

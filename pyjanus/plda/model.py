@@ -18,7 +18,7 @@ from pyjanus.plda.checks import as_counts, as_rows, check_range, is_single
 from pyjanus.plda.factors import ScoreFactors, prediction
 from pyjanus.plda.model_files import Covariances, Diagonal
 
-KaldiFormat = Literal["binary", "text", "subtools"]
+ForeignFormat = Literal["binary", "text", "subtools", "npz"]
 
 
 def scale_rows(rows: Floats, squared_length: float, weights: Floats | None = None) -> Floats:
@@ -190,7 +190,7 @@ class PLDA(JanusObject):
         self.set_covariances(rows @ mean, rows @ within @ rows.T, rows @ between @ rows.T)
 
     def plda_read(self, plda: FilePath) -> None:
-        """Load Kaldi's binary or text model, or ASV-Subtools' archive."""
+        """Load Kaldi's binary or text model, ASV-Subtools' archive, or VBx's plda.npz."""
         stored = model_files.read_model(plda)
         try:
             (self.set_diagonal if isinstance(stored, Diagonal) else self.set_covariances)(*stored)
@@ -198,8 +198,9 @@ class PLDA(JanusObject):
             raise JanusError(f"{plda}: {error}") from None
         self._file_types = [array.dtype for array in stored]
 
-    def plda_write(self, plda: FilePath, format: KaldiFormat = "subtools") -> None:
-        """Save ASV-Subtools' archive, or Kaldi's binary or text model."""
+    def plda_write(self, plda: FilePath, format: ForeignFormat | None = None) -> None:
+        """Save ASV-Subtools' archive, unless `format` or a name that ends in .npz asks for another."""
+        format = format or ("npz" if model_files.is_named_npz(plda) else "subtools")
         with atomic_write(plda) as stream:
             stream.write(self.pack(format))
 
@@ -208,13 +209,15 @@ class PLDA(JanusObject):
         with atomic_write(plda) as stream:
             stream.write(model_files.pack_text(self.parameters(), 17))
 
-    def pack(self, format: KaldiFormat) -> bytes:
+    def pack(self, format: ForeignFormat) -> bytes:
         if format == "subtools":
             return model_files.pack_subtools(self.covariances())
+        if format == "npz":
+            return model_files.pack_npz(self.parameters())
         if format == "text":
             return model_files.pack_text(self.parameters(), 7)
         if format != "binary":
-            raise JanusError(f"the format must be binary, text or subtools, not {format}")
+            raise JanusError(f"the format must be binary, text, subtools or npz, not {format}")
         # A model that was read as floats is written back as floats, for as long as that loses nothing.
         pairs = [(array, array.astype(kind)) for array, kind in zip(self.parameters(), self._file_types, strict=True)]
         return model_files.pack_binary(Diagonal(*[read if (read == full).all() else full for full, read in pairs]))

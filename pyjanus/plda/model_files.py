@@ -1,5 +1,6 @@
-"""The PLDA files of other toolkits: Kaldi's <Plda>, binary and text, and ASV-Subtools' archive of covariances."""
+"""The PLDA files of other toolkits: Kaldi's <Plda>, ASV-Subtools' archive of covariances, and VBx's plda.npz."""
 
+import io
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -8,13 +9,16 @@ from numpy.typing import NDArray
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.binary import read_binary
+from pyjanus.files.compression import open_binary, unpacked_name
 from pyjanus.files.stored import MAGIC
 from pyjanus.kaldi import arrays as kaldi_arrays
 from pyjanus.kaldi.arrays import BINARY
 from pyjanus.kaldi.tables import read_ark
+from pyjanus.kaldi.vectors import open_npz
 
 OPEN, CLOSE = "<Plda>", "</Plda>"
 SUBTOOLS_KEYS = ("mean", "within_var", "between_var")
+NPZ_KEYS = ("mu", "tr", "psi")
 
 
 class Diagonal(NamedTuple):
@@ -29,10 +33,12 @@ class Covariances(NamedTuple):
     between: NDArray[Any]
 
 
-def format_of(file: FilePath) -> Literal["binary", "text", "subtools", "pyjanus"]:
+def format_of(file: FilePath) -> Literal["binary", "text", "subtools", "npz", "pyjanus"]:
     start = kaldi_arrays.leading_bytes(file)
     if start.startswith(MAGIC):
         return "pyjanus"
+    if start.startswith(b"PK\x03\x04"):
+        return "npz"
     if start.startswith(BINARY):
         return "binary"
     if OPEN.encode() in start:
@@ -49,7 +55,11 @@ def read_model(file: FilePath) -> Diagonal | Covariances:
         raise JanusError(f"{file}: a pyjanus file; a model with its front is loaded by PldaBackend.load")
     if kind == "subtools":
         return _read_subtools(file)
-    return _read_binary(file) if kind == "binary" else _read_text(file)
+    return {"binary": _read_binary, "text": _read_text, "npz": _read_npz}[kind](file)
+
+
+def is_named_npz(file: FilePath) -> bool:
+    return unpacked_name(file).lower().endswith(".npz")
 
 
 def pack_binary(model: Diagonal) -> bytes:
@@ -63,6 +73,22 @@ def pack_text(model: Diagonal, digits: int) -> bytes:
 def pack_subtools(model: Covariances) -> bytes:
     entries = zip(SUBTOOLS_KEYS, model, strict=True)
     return b"".join(f"{key} ".encode() + BINARY + kaldi_arrays.pack_array(array.ravel()) for key, array in entries)
+
+
+def pack_npz(model: Diagonal) -> bytes:
+    stream = io.BytesIO()
+    np.savez(stream, mu=model.mean, tr=model.transform, psi=model.psi)
+    return stream.getvalue()
+
+
+def _read_npz(file: FilePath) -> Diagonal:
+    with open_binary(file) as stream, open_npz(stream, file) as archive:
+        if missing := [key for key in NPZ_KEYS if key not in archive]:
+            raise JanusError(f"{file}: not a PLDA model, which has the arrays mu, tr and psi: it has no {missing[0]}")
+        model = Diagonal(*[np.asarray(archive[key]) for key in NPZ_KEYS])
+    if any(array.dtype.kind not in "fiu" for array in model):
+        raise JanusError(f"{file}: mu, tr and psi must hold real numbers")
+    return Diagonal(*[array.astype(np.float64) for array in model])
 
 
 def _read_binary(file: FilePath) -> Diagonal:

@@ -1,6 +1,7 @@
 """Scored trials with their labels: error rates, calibration and the DET plot."""
 
 import math
+import os
 from dataclasses import replace
 from typing import Any, Self
 
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
-from pyjanus.kaldi.speaker_lists import Trials, read_scores, read_trials
+from pyjanus.kaldi.given_lists import Listing, scores_from, trials_from
+from pyjanus.kaldi.speaker_lists import Trials
 from pyjanus.matrices.arrays import as_array
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.base import JanusObject
@@ -23,11 +25,15 @@ DET_TICKS = (0.001, 0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80)
 
 
 class Scores(JanusObject):
-    """Scored trials with their labels. Error rates are fractions; tied scores are decided together."""
+    """Scored trials with their labels. Error rates are fractions; tied scores are decided together.
+
+    A trial is accepted at or above the threshold, and scores that all tie have an EER of 0.5.
+    """
 
     _sorted: tuple[Floats, Floats] | None
+    _file = ""
 
-    def __init__(self, scores: FilePath | None = None, trials: FilePath | None = None) -> None:
+    def __init__(self, scores: Listing | None = None, trials: Listing | None = None) -> None:
         """
         scores: a file for read
         trials: the labels, as for read
@@ -46,6 +52,12 @@ class Scores(JanusObject):
             raise JanusError(f"score {np.isfinite(values).argmin()} is a NaN or infinite")
         made = cls()
         made._take(values, truth == 1, None)
+        return made
+
+    @classmethod
+    def of_trials(cls, trials: Trials, scores: Floats) -> Self:
+        made = cls()
+        made._take(scores, trials.labels, trials)
         return made
 
     @property
@@ -69,27 +81,28 @@ class Scores(JanusObject):
         return 0 if self.labels is None else int(np.count_nonzero(self.labels))
 
     @command
-    def read(self, scores: FilePath, trials: FilePath | None = None) -> None:
+    def read(self, scores: Listing, trials: Listing | None = None) -> None:
         """Replace the contents with a file of scores.
 
         scores: lines of "enrol test score", which may end in a label
         trials: labelled trials in any order; each must have a score, and other scores are left out
         """
-        scored = read_scores(scores)
+        scored = scores_from(scores)
         assert scored.scores is not None
         if trials is None:
             self._take(scored.scores, scored.labels, scored)
-            return
-        labelled = read_trials(trials)
-        if labelled.labels is None:
-            raise JanusError(f"{trials}: the trials have no labels")
-        self._take(_scores_for(labelled, scored, scored.scores), labelled.labels, labelled)
+        else:
+            labelled = trials_from(trials)
+            if labelled.labels is None:
+                raise JanusError(f"{labelled.file}: the trials have no labels")
+            self._take(_scores_for(labelled, scored, scored.scores), labelled.labels, labelled)
+        self._file = scored.file if isinstance(scores, str | os.PathLike) else ""
 
     @command
     def write(self, file: FilePath) -> None:
         """Write "enrol test score" for each trial."""
         if self._trials is None:
-            raise JanusError("only scores that were read from a file have the names to write")
+            raise JanusError("scores that were made from bare arrays have no names to write")
         write_trials(file, self._trials, self.scores.__getitem__)
 
     @command
@@ -147,11 +160,16 @@ class Scores(JanusObject):
         self._take(scores, self.labels, self._trials)
 
     @command
-    def det(self, file: FilePath | None = None, *, with_: "tuple[Scores, ...]" = ()) -> None:
+    def det(
+        self, file: FilePath | None = None, *, with_: "tuple[Scores, ...]" = (), names: tuple[str, ...] = ()
+    ) -> None:
         """Plot misses against false alarms on normal-deviate axes, in a window or to an image file.
 
         with_: other Scores, for the same plot
+        names: one for each curve, this one first; by default the objects' names, or else their files'
         """
+        if isinstance(names, str) or len(names) not in (0, 1 + len(with_)):
+            raise JanusError(f"expected a list of {1 + len(with_)} names, one for each curve")
         from scipy.special import ndtri
 
         from pyjanus.plots.canvas import figure
@@ -163,18 +181,19 @@ class Scores(JanusObject):
         # A tie is a straight piece in rates but a bent one on these axes, so it needs points along it.
         along = 1 / (1 + np.exp(-np.linspace(-14, 14, 1000)))
         with figure(file, (6, 6)) as picture:
-            axes = picture.subplots()
+            axes, lines = picture.subplots(), []
             for number, (each, misses, false_alarms) in enumerate(curves, 1):
                 way = misses - false_alarms
                 stops = np.unique(np.concatenate([way, 2 * along - 1]))
                 x, y = (ndtri(np.interp(stops, way, rates).clip(1e-12, 1 - 1e-12)) for rates in (false_alarms, misses))
-                axes.plot(x, y, label=f"{each.name or number}: EER {each.eer():.2%}")
+                name = names[number - 1] if names else each.name or each._file or f"system {number}"
+                lines += axes.plot(x, y, label=f"{name}: EER {each.eer():.2%}".replace("$", r"\$"))
             axes.plot(limits, limits, ":", color="grey")
             axes.set_xticks(ndtri(np.array(ticks) / 100), [f"{tick:g}" for tick in ticks])
             axes.set_yticks(ndtri(np.array(ticks) / 100), [f"{tick:g}" for tick in ticks])
             axes.set(xlim=limits, ylim=limits, xlabel="false alarms (%)", ylabel="misses (%)", aspect="equal")
             axes.grid(alpha=0.3)
-            axes.legend(loc="upper right")
+            axes.legend(lines, [str(line.get_label()) for line in lines], loc="upper right")
 
     def error_curve(self) -> tuple[Floats, Floats]:
         """The miss and false-alarm rates at each corner of the DET curve."""

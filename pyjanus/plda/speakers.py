@@ -6,8 +6,7 @@ from itertools import repeat
 import numpy as np
 
 from pyjanus.errors import JanusError, log
-from pyjanus.files import FilePath
-from pyjanus.kaldi.speaker_lists import read_utt2spk
+from pyjanus.kaldi.given_lists import Listing, is_keyed, listing_title, speakers_from
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, title_of
 from pyjanus.lda.scatter import NamedStatistics
 from pyjanus.lda.statistics import ClassStatistics
@@ -21,9 +20,9 @@ def fronted_blocks(source: Vectors, front: Front) -> Iterator[VectorTable]:
         yield VectorTable(keys, front.apply(vectors))
 
 
-def speaker_statistics(source: Vectors, utt2spk: FilePath, front: Front) -> NamedStatistics:
+def speaker_statistics(source: Vectors, utt2spk: Listing, front: Front) -> NamedStatistics:
     """Stream a table into the statistics of the speakers that have vectors in it."""
-    utterances, indices, names = read_utt2spk(utt2spk)
+    utterances, indices, names = speakers_from(utt2spk)
     speaker_of: dict[str, int] = {}
     position = 0
     statistics, skipped, first_skipped = ClassStatistics.empty(0), 0, ""
@@ -43,12 +42,17 @@ def speaker_statistics(source: Vectors, utt2spk: FilePath, front: Front) -> Name
                 vectors, classes = vectors[listed], classes[listed]
             statistics.add(vectors, classes)
             advance(len(classes))
-    title, used = title_of(source), round(statistics.weight)
+    title, listing, used = title_of(source), listing_title(utt2spk, "utt2spk"), round(statistics.weight)
+    if not is_keyed(utt2spk) and not position == used == len(utterances):
+        raise JanusError(
+            f"a list of speakers goes with a matrix of as many rows, but there are {len(utterances)} for {position}"
+            " vectors; for vectors with keys, give a mapping from keys to speakers"
+        )
     if not used:
-        raise JanusError(f"{utt2spk} names no key of {title}, whose first is {first_skipped}")
+        raise JanusError(f"{listing} names no key of {title}, whose first is {first_skipped}")
     if skipped:
-        log.warning("%s: left out %d vectors that %s does not name, such as %s", title, skipped, utt2spk, first_skipped)
+        log.warning("%s: left out %d vectors that %s does not name, such as %s", title, skipped, listing, first_skipped)
     if used < len(utterances):
-        log.info("%s has vectors for %d of the %d utterances in %s", title, used, len(utterances), utt2spk)
+        log.info("%s has vectors for %d of the %d utterances in %s", title, used, len(utterances), listing)
     seen = np.flatnonzero(statistics.counts)
     return NamedStatistics([names[speaker] for speaker in seen.tolist()], statistics.select(seen))

@@ -1,6 +1,7 @@
 """Between files and the scorer: finding the vectors that trials name, and writing their scores."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import repeat
 from typing import Any, Literal
 
@@ -12,7 +13,8 @@ from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
 from pyjanus.files.text import encode
 from pyjanus.kaldi.arrays import BINARY, pack_header
-from pyjanus.kaldi.speaker_lists import Trials, read_num_utts, read_spk2utt
+from pyjanus.kaldi.given_lists import Listing, counts_from, is_keyed, listing_title, utterances_from
+from pyjanus.kaldi.speaker_lists import Trials
 from pyjanus.kaldi.tables import parse_specifier
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.lda.statistics import run_sums
@@ -51,35 +53,47 @@ def read_named(source: Vectors, names: list[str] | None, blame: Blame = lambda n
 def read_enrolments(
     source: Vectors,
     names: list[str] | None,
-    spk2utt: FilePath | None,
-    num_utts: FilePath | None,
+    spk2utt: Listing | None,
+    num_utts: Listing | None,
     blame: Blame = lambda name: "",
 ) -> Enrolments:
     if spk2utt is not None and num_utts is not None:
         raise JanusError("-spk2utt gives the counts already, so it does not go with -numUtts")
     if spk2utt is not None:
-        utterances_of = read_spk2utt(spk2utt)
+        utterances_of, title = utterances_from(spk2utt), listing_title(spk2utt, "spk2utt")
         names = list(utterances_of) if names is None else names
-        _check_found(names, [name in utterances_of for name in names], str(spk2utt), blame)
-        return _average(source, {name: utterances_of[name] for name in names}, spk2utt)
-    names, vectors = read_named(source, names, blame)
+        _check_found(names, [name in utterances_of for name in names], title, blame)
+        return _average(source, {name: utterances_of[name] for name in names}, title)
     if num_utts is None:
+        names, vectors = read_named(source, names, blame)
         return Enrolments(names, vectors, np.ones(len(names)))
-    counts = read_num_utts(num_utts)
-    _check_found(names, [name in counts for name in names], str(num_utts), blame)
+    counts = counts_from(num_utts)
+    if not is_keyed(num_utts) and read_vectors(source).keys != list(counts):
+        raise JanusError(f"a list of {len(counts)} counts goes with a matrix of as many rows; or give a mapping")
+    names, vectors = read_named(source, names, blame)
+    _check_found(names, [name in counts for name in names], listing_title(num_utts, "num_utts"), blame)
     return Enrolments(names, vectors, np.array([counts[name] for name in names]))
+
+
+def trial_blocks(trials: Trials) -> Generator[slice]:
+    with progress("scores", len(trials)) as advance:
+        for start in range(0, len(trials), BLOCK_TRIALS):
+            yield slice(start, start + BLOCK_TRIALS)
+            advance(min(BLOCK_TRIALS, len(trials) - start))
 
 
 def write_trials(out: FilePath, trials: Trials, scores_of: Callable[[slice], Floats]) -> None:
     """Write "enrol test score" for each trial."""
     file = parse_specifier(out, "/dev/stdout").file
     enrol, test = _encoded(trials.enrol_names, file), _encoded(trials.test_names, file)
-    with atomic_write(file) as stream, progress("scores", len(trials)) as advance:
-        for start in range(0, len(trials), BLOCK_TRIALS):
-            block = slice(start, start + BLOCK_TRIALS)
-            scores = scores_of(block)
-            stream.writelines(_lines(enrol[trials.enrol[block]], test[trials.test[block]], scores))
-            advance(len(scores))
+    with atomic_write(file) as stream, closing(trial_blocks(trials)) as blocks:
+        for block in blocks:
+            stream.writelines(_lines(enrol[trials.enrol[block]], test[trials.test[block]], scores_of(block)))
+
+
+def gather_trials(trials: Trials, scores_of: Callable[[slice], Floats]) -> Floats:
+    with closing(trial_blocks(trials)) as blocks:
+        return np.concatenate(list(map(scores_of, blocks)))
 
 
 def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
@@ -110,7 +124,7 @@ def _lines(enrol: NDArray[np.object_], test: NDArray[np.object_], scores: Floats
         yield b"%s %s %.7f\n" * len(fields) % tuple(fields.ravel().tolist())
 
 
-def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: FilePath) -> Enrolments:
+def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: str) -> Enrolments:
     """Each speaker's mean, summed as the vectors stream by. An utterance may serve several speakers."""
     speakers_of: dict[str, list[int]] = {}
     for speaker, utterances in enumerate(utterances_of.values()):

@@ -58,6 +58,8 @@ class Signature:
     def __init__(self, function: Callable[..., Any], skip: int) -> None:
         """`skip` leading parameters are not Tcl's to give: `self`, or the interpreter."""
         doc = inspect.getdoc(function) or ""
+        if doc == object.__init__.__doc__:  # what a constructor without a docstring inherits
+            doc = ""
         self.positionals: list[Parameter] = []
         self.rest: Parameter | None = None
         self.flags: dict[str, Parameter] = {}
