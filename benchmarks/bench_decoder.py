@@ -42,11 +42,13 @@ def _an4(work: Path) -> Iterator[Row]:
     kaldi.triphones()
     workspace = an4_workspace(work)
     measure([*PYJANUS, ROOT / "scripts" / "recipe.tcl", workspace], work, 1)
+    # The system without speaker adaptation, since Kaldi's decoders make one pass here.
+    command = [*ONE_JOB, ROOT / "scripts" / "9-decode.tcl", workspace, "-system", "second-lda"]
+    measure(command, work, 1)
     errors = WordErrors()
     for key, *words in map(str.split, (workspace / "exp" / "hypotheses").read_text().splitlines()):
         errors.add(key, kaldi.records[key]["text"], words)
     _repeat_test_set(workspace / "prepare")
-    command = [*ONE_JOB, ROOT / "scripts" / "9-decode.tcl", workspace]
     ours = measure(command, work, 2)
     # Kaldi is faster at a lower weight, so it gets the lowest at which it is as accurate, or else its most accurate.
     rates = {weight: kaldi.decode(lattices=False, weight=weight)[1] for weight in KALDI_WEIGHTS}

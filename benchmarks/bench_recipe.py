@@ -1,4 +1,4 @@
-"""scripts/recipe.tcl on AN4, beside Kaldi's recipe: CPU time from audio to the model, and the word error rate."""
+"""scripts/recipe.tcl on AN4 and speechocean, beside Kaldi's speaker-adaptive recipe: errors, CPU time and memory."""
 
 import re
 import shutil
@@ -6,29 +6,43 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.harness import PYJANUS, ROOT, Row, an4_workspace, measure
+import pyjanus
+from benchmarks.harness import PYJANUS, ROOT, SHARED, Row, Timing, an4_workspace, measure
 from benchmarks.kaldi_recipe import Recipe
 
 SCRIPTS = ROOT / "scripts"
+ONE_JOB = "-jobs", "1"
 
 
 def rows(work: Path) -> Iterator[Row]:
     workspace = an4_workspace(work)
-    kaldi = Recipe(work)
-    theirs = kaldi.triphones()
-    # Our time includes decoding the test set, since it is one command. The first run may have to compile.
-    for jobs, repeats in ((2, 2), (1, 1)):
-        for _ in range(repeats):
-            shutil.rmtree(workspace / "exp", ignore_errors=True)
-            ours = measure(["env", f"PYJANUS_JOBS={jobs}", *PYJANUS, SCRIPTS / "recipe.tcl", workspace], work, 1)
-        text = f"{ours.cpu_seconds:.1f} s ({ours.seconds:.1f} s by the clock), {ours.peak_mb:.0f} MB"
-        ratio = f"{theirs.cpu_seconds / ours.cpu_seconds:.2f}"
-        yield Row(
-            f"CPU time of the recipe, {jobs} job{'s' * (jobs > 1)}", text, f"{theirs.cpu_seconds:.1f} s", ratio, "3"
-        )
-    printed = subprocess.run(
-        [*PYJANUS, SCRIPTS / "9-decode.tcl", workspace], capture_output=True, text=True, check=True
+    measure([*PYJANUS, SCRIPTS / "recipe.tcl", workspace], work, 1)  # compiles the kernels too
+    yield from _corpus("AN4", workspace, Recipe(work), "2.8%")
+    source, workspace = SHARED / "speechocean", work / "speechocean"
+    pyjanus.import_corpus(
+        source / "train", source / "lexicon.txt", workspace, dev=source / "dev", langmod=source / "langmod"
     )
-    rates = " / ".join(f"{kaldi.decode(weight=weight)[1]:.1f}" for weight in (12, 15, 18))
-    ours_rate = re.findall(r"WER (\S+%)", printed.stdout)[-1]
-    yield Row("Word error rate", ours_rate, f"{rates}% at LM weights 12 / 15 / 18", target="5.1%")
+    yield from _corpus("speechocean", workspace, Recipe(work, workspace), "44%")
+
+
+def _corpus(name: str, workspace: Path, kaldi: Recipe, aim: str) -> Iterator[Row]:
+    """The error rate is the recipe's with no settings. The times leave tuning out, as Kaldi's do."""
+    training, (decoding, rates) = kaldi.adaptive(), kaldi.decode_adapted()
+    recipe, prepare = [*PYJANUS, str(SCRIPTS / "recipe.tcl"), str(workspace)], workspace / "prepare"
+    printed = subprocess.run(recipe, capture_output=True, text=True, check=True).stdout
+    weight, penalty = (str(getattr(pyjanus.System(workspace / "exp" / "final").lm, n)) for n in ("weight", "penalty"))
+    theirs = f"{min(rates.values()):.1f}% at its best weight and penalty, {rates[15, 0]:.1f}% at weight 15"
+    yield Row(f"{name}: word error rate on {kaldi.test_list}", re.findall(r"WER (\S+%)", printed)[-1], theirs, "", aim)
+
+    tested, flags = (prepare / kaldi.test_list).read_text(), [*ONE_JOB, "-lmWeight", weight, "-lmPenalty", penalty]
+    (prepare / kaldi.test_list).unlink()
+    shutil.rmtree(workspace / "exp")
+    yield _cpu_row(f"{name}: CPU time from audio to model", measure([*recipe, *flags], workspace, 1), training)
+    (prepare / "testIDs").write_text(tested)
+    ours = measure([*PYJANUS, SCRIPTS / "9-decode.tcl", workspace, *flags], workspace, 1)
+    yield _cpu_row(f"{name}: CPU time to decode, both passes", ours, decoding)
+
+
+def _cpu_row(task: str, ours: Timing, theirs: Timing) -> Row:
+    text, ratio = f"{ours.cpu_seconds:.1f} s, {ours.peak_mb:.0f} MB", theirs.cpu_seconds / ours.cpu_seconds
+    return Row(task, text, f"{theirs.cpu_seconds:.1f} s", f"{ratio:.2f}", "4, in 500 MB")

@@ -5,12 +5,10 @@ puts "context tree"
 loadSystem viterbi
 LabelStore labels labels
 normaliseSpeakers
-set silence [prepareContexts 1]
-set gain [polyphones grow dst questions -leafN [modelSize leafN] -minCount 50 -exclude $silence]
-puts [format "  %d leaves, gain %.3f a frame" [dss configure -itemN] $gain]
-polyphones destroy
+growTree $trainIDs
 
-train {labels labels} $trainIDs [expr {[modelSize gaussianN] / 3}]
+set gaussianN [expr {[modelSize gaussianN] / 3}]
+train {labels labels labels} [sample [expr {100 * $gaussianN}]] $gaussianN
 newLabels triphone-labels
 trainPass relabel $trainIDs
 system save triphones

@@ -1,4 +1,4 @@
-# LDA over stacked frames with the tree's leaves as classes, then MLLT and the last training. Saves exp/final.
+# LDA over stacked frames with the tree's leaves as classes, then MLLT. Saves exp/second-lda and exp/lda-labels.
 source [file join [file dirname [info script]] startup.tcl]
 
 puts "second LDA"
@@ -16,16 +16,16 @@ norm.projection resize [expr {min($opt(ldaDimN), [lda configure -dimN])}] [lda c
 lda destroy
 
 newModels 1
-set gaussianN [modelSize gaussianN]
-trainPass labels $trainIDs [expr {$gaussianN / 4}]
-trainPass labels $trainIDs
+set gaussianN [expr {[modelSize gaussianN] / 3}]
+trainPass labels $trainIDs $gaussianN
+trainPass labels [sample [expr {100 * $gaussianN}]]
 
 MLLT mllt sns
-trainer accu [sample [expr {25 * $gaussianN}]] mllt -labels labels
+trainer accu [sample [expr {75 * $gaussianN}]] mllt -labels labels
 puts [format "  MLLT gain %.3f a frame" [mllt update]]
 mllt apply norm.projection
 
-trainPass labels $trainIDs [expr {$gaussianN / 2}]
-newLabels final-labels
-train {relabel labels labels labels viterbi} $trainIDs $gaussianN
-system save final
+trainPass labels $trainIDs
+newLabels lda-labels
+trainPass relabel $trainIDs
+system save second-lda

@@ -1,22 +1,22 @@
-# Saves a system with its language model and lexicon. Then recognises prepare/testIDs, writes exp/hypotheses, and scores them.
+# Saves a system with its language model and lexicon, and with the weight and the penalty that suit prepare/devIDs.
+# Then recognises prepare/testIDs in two passes, writes exp/hypotheses, and scores them.
 source [file join [file dirname [info script]] startup.tcl]
 source $scripts/words.tcl
 
 puts "decoding"
 file delete hypotheses
 [SkipList skipped test-skipped] clear
-loadSystem viterbi triphones final
+loadSystem viterbi triphones second-lda final
 makeLanguageModel
+if {[llength [transcripts $devIDs]]} { tuneOn [lmap {utt _} [transcripts $devIDs] { set utt }] }
 system save $systemName
 if {![llength $testIDs]} {
     puts "there is no prepare/testIDs to decode; the system is in [file join $workspace exp $systemName]"
     return
 }
 
-trainer normalise $testIDs
-Search s voc lm
+adaptTo $testIDs
 reportTest $testIDs [parallelForeach utt $testIDs -skip skipped {*}$parallel {
-    trainer eval $utt
-    s treeFwd
+    s treeFwd -eval [trainer record $utt] -adapter adapter
     list $utt [s.treeFwd.hypoList words]
 }]

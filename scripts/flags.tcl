@@ -11,8 +11,8 @@ set trainingFlags {
 }
 set otherFlags {
     -lmOrder        count {}  "order of the language model that is estimated if there is no prepare/langmod; by default 2"
-    -lmWeight       float 35  "weight of the language model"
-    -lmPenalty      float 40  "cost of each word"
+    -lmWeight       float {}  "weight of the language model; by default it is tuned, on prepare/devIDs or held-out speakers"
+    -lmPenalty      float {}  "cost of each word; by default it is tuned too"
     -system         text  {}  "the folder in exp/ that a single step starts from; by default the one furthest along"
     -jobs           count {}  "number of processes; by default PYJANUS_JOBS, or one for each core"
     -scheduler      text  {}  "address of a Dask cluster to run on, whose workers see the workspace"

@@ -50,6 +50,46 @@ proc train {passes ids gaussianN} {
     }
 }
 
+# Grow a context tree along the labels. Silence stays whole, and so does the model of unknown words.
+proc growTree {ids} {
+    set whole [prepareContexts $ids]
+    if {[dict index <unk>] >= 0} { lappend whole {*}[phonesOf <unk>] }
+    set gain [polyphones grow dst questions -leafN [modelSize leafN] -minCount 50 -exclude $whole]
+    puts [format "  %d leaves, gain %.3f a frame" [dss configure -itemN] $gain]
+    polyphones destroy
+}
+
+proc phonesOf {word} {
+    lmap phone [lindex [dict:$word puts] 1] { lindex $phone 0 }
+}
+
+# Those utterances that no pass has skipped.
+proc usable {ids} {
+    without $ids [lmap each [skipped puts] { lindex $each 0 }]
+}
+
+# Improve the speakers' fMLLR transforms along the labels. Statistics are held for 100 speakers at a time.
+proc adaptSpeakers {ids} {
+    SignalAdapt fmllr sns
+    set speakers [trainer speakers [usable $ids]]
+    set gain 0
+    set frames 0
+    for {set first 0} {$first < [llength $speakers]} {incr first 100} {
+        incr frames [set count [lindex [trainer accu [concat {*}[lrange $speakers $first $first+99]] fmllr -labels labels] 0]]
+        set gain [expr {$gain + $count * [fmllr update]}]
+    }
+    puts [format "  fMLLR gain %.3f a frame, %d speakers" [expr {$gain / $frames}] [llength $speakers]]
+}
+
+# Hand the Gaussians to the system's Adapter, and leave speaker-independent ones in the codebooks for the first pass.
+proc makeAdapter {ids} {
+    Adapter adapter sns
+    sns clearAccus
+    trainer accu $ids adapter -labels labels
+    adapter update
+    system setAdapter adapter
+}
+
 # An even sample of the training utterances with about so many frames.
 proc sample {frames} {
     set step [expr {max(1, $::frameN / max($frames, 1))}]
@@ -68,15 +108,17 @@ proc modelSize {what} {
 }
 
 # What a tree needs before it asks about contexts: the tag WB, a pad phone, and the QuestionSet "questions". Returns the
-# phones of silence, which stays whole. The PolyphoneSet "polyphones" is gathered if it is wanted, or to find sets of phones.
-proc prepareContexts {{wanted 0}} {
+# phones of silence, which stays whole. The PolyphoneSet "polyphones" is gathered from the utterances that
+# are wanted, or else if it is needed to find sets of phones.
+proc prepareContexts {{wanted {}}} {
     dict tagBoundaries WB
     set ownSets [lmap set [phonesSet:] { if {[string tolower $set] eq "phones"} continue; set set }]
-    if {$wanted || ![llength $ownSets]} { trainer accu $::trainIDs [PolyphoneSet polyphones fs FEAT] -labels labels }
+    if {$wanted eq {} && ![llength $ownSets]} { set wanted $::trainIDs }
+    if {$wanted ne {}} { trainer accu $wanted [PolyphoneSet polyphones fs FEAT] -labels labels }
     if {![llength $ownSets]} { polyphones findSets phonesSet }
     [QuestionSet questions phones phonesSet tags] addAll
     foreach side {-1 +1} { questions add "0=WB $side=WB" }
-    set silence [lmap phone [lindex [dict:[system configure -optWord] puts] 1] { lindex $phone 0 }]
+    set silence [phonesOf [system configure -optWord]]
     dst configure -padPhone [phones index [lindex $silence 0]]
     return $silence
 }

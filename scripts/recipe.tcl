@@ -3,10 +3,14 @@
 # Run it again, and it goes on after the last step that finished with the same inputs. -help lists the flags.
 source [file join [file dirname [info script]] startup.tcl]
 if {$opt(system) ne ""} { error "-system is for a single step; the recipe decodes with the system that it trains" }
+source $scripts/words.tcl
 source $scripts/1-initial-environment.tcl
 
 # Each step, with what it leaves for the next.
-set steps {3-flat-start flat-start 6-viterbi-training viterbi 7-context-tree triphones 8-second-lda final}
+set steps {
+    3-flat-start flat-start    6-viterbi-training viterbi    7-context-tree triphones
+    8-second-lda second-lda    8-speaker-adaptation final
+}
 set files [lmap name {phones phonesSet tags trans topoSet topoTree dict featdesc feataccess} { file join ../prepare $name }]
 lappend files ../inienv/cbs-desc ../inienv/dss-desc ../inienv/tree-desc
 lappend files $scripts/startup.tcl $scripts/front-end.tcl $scripts/passes.tcl
@@ -22,7 +26,7 @@ chooseFrontEnd cepstra
 set trainChecksums [trainer checksums $trainIDs STATIC]
 set records [lmap utt $trainIDs { catch {dbase get $utt} record; set record }]
 set settings [lmap {flag _ _ _} $trainingFlags { list $flag $opt([string range $flag 1 end]) }]
-set stamp [checksum [list $trainIDs $records $trainChecksums $settings] -files $files]
+set stamp [checksum [list $trainIDs $records $trainChecksums $settings [needsHeldOut]] -files $files]
 
 foreach {step result} $steps {
     set stamp [checksum $stamp -files [list $scripts/$step.tcl]]

@@ -30,6 +30,12 @@ proc initialEnvironment {} {
     [Phones phones] read ../prepare/phones
     [TmSet tms] read ../prepare/trans
     [Dictionary dict phones tags] read ../prepare/dict
+    initialModels
+    modelsToHMM
+}
+
+# Untrained models that take no account of context, and their tree.
+proc initialModels {} {
     CodebookSet cbs fs
     DistribSet dss cbs
     Tree dst phones phonesSet tags dss
@@ -40,7 +46,6 @@ proc initialEnvironment {} {
     } else {
         addModels MSC 8 16
     }
-    modelsToHMM
 }
 
 # Three models for every phone but the pad phone.
@@ -111,9 +116,16 @@ proc transcripts {ids} {
     concat {*}[lmap utt $ids { if {[catch {field $utt text} text] || $text eq ""} continue; list $utt $text }]
 }
 
+# The items of a list that another list lacks.
+proc without {items others} {
+    foreach item $others { set isOther($item) 1 }
+    lmap item $items { if {[info exists isOther($item)]} continue; set item }
+}
+
 initialEnvironment
 [DBase dbase] open ../prepare/dbase.dat ../prepare/dbase.idx -mode r
 Path p
 SkipList skipped skipped
 set trainIDs [readList ../prepare/trainIDs]
-set testIDs [expr {[file exists ../prepare/testIDs] ? [readList ../prepare/testIDs] : ""}]
+foreach name {devIDs testIDs} { set $name [expr {[file exists ../prepare/$name] ? [readList ../prepare/$name] : ""}] }
+set devIDs [without $devIDs [concat $trainIDs $testIDs]]

@@ -159,15 +159,14 @@ class LatticeSet(JanusObject, Accumulator):
         return [(name, lattice.weighted(lz, lp).words()) for name, (lattice, _) in self.lattices.items()]
 
     @command
-    def tune(self, *, lz: Sequence[float], lp: Sequence[float], slack: int = 0) -> list[tuple[float, float, float]]:
+    def tune(self, *, lz: Sequence[float], lp: Sequence[float]) -> list[tuple[float, float, float]]:
         """Return {weight penalty errorRate} for every pair of a weight and a penalty, the best first.
 
         lz: the weights to try
         lp: the penalties to try
-        slack: so many more errors than the best is a tie; of the tied pairs, the one in their middle comes first
         """
         self.check_whole()
-        return tune(self.lattices.values(), lz, lp, slack)
+        return tune(self.lattices.values(), lz, lp)
 
     @command
     def puts(self) -> list[str]:

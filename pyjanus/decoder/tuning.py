@@ -9,15 +9,11 @@ from pyjanus.errors import JanusError
 
 
 def tune(
-    lattices: Iterable[tuple[WordLattice, Sequence[str]]],
-    weights: Sequence[float],
-    penalties: Sequence[float],
-    slack: int = 0,
+    lattices: Iterable[tuple[WordLattice, Sequence[str]]], weights: Sequence[float], penalties: Sequence[float]
 ) -> list[tuple[float, float, float]]:
     """(weight, penalty, word error rate) for every pair, the best first. Each lattice comes with the words said.
 
     A small test set has many ties. Among them the pair nearest to their middle comes first, as the safest.
-    Pairs with up to `slack` more errors than the best count as tied with it.
     """
     from rapidfuzz.distance import Levenshtein
 
@@ -29,6 +25,5 @@ def tune(
     if not pairs or not word_n:
         raise JanusError("there are no " + ("reference words to tune on" if pairs else "weights and penalties to try"))
     places = np.indices((len(weights), len(penalties))).reshape(2, -1).T
-    ranks = errors.clip(errors.min() + slack)
-    distances = np.square(places - places[ranks == ranks.min()].mean(0)).sum(1)
-    return [(pairs[k][0], pairs[k][1], float(100 * errors[k] / word_n)) for k in np.lexsort((distances, ranks))]
+    distances = np.square(places - places[errors == errors.min()].mean(0)).sum(1)
+    return [(pairs[k][0], pairs[k][1], float(100 * errors[k] / word_n)) for k in np.lexsort((distances, errors))]

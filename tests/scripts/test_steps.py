@@ -106,7 +106,7 @@ def test_test_transcripts_are_used_only_to_score(trained, tmp_path, run):
         janus.call("db", "open", workspace / "prepare" / "dbase.dat", "db.idx", "-mode", "rw")
         for record in records(workspace, "testIDs"):
             janus["db"][record["utt"]] = record | {"text": "SOMETHING ELSE"}
-    assert step(run, workspace, "recipe").stdout.count("done before") == 4
+    assert step(run, workspace, "recipe").stdout.count("done before") == 5
     assert (workspace / "exp" / "hypotheses").read_text() == (trained[0] / "exp" / "hypotheses").read_text()
 
 
@@ -202,7 +202,7 @@ def test_training_along_labels_after_a_flat_start(tmp_path, run):
 
 def test_the_recipe_notices_a_changed_script_whatever_its_folder_is_called(trained, tmp_path, run):
     workspace = shutil.copytree(trained[0], tmp_path / "take [2] {of 3")
-    assert step(run, workspace, "recipe").stdout.count("done before") == 4
+    assert step(run, workspace, "recipe").stdout.count("done before") == 5
     (workspace / "scripts" / "3-flat-start.tcl").write_text("error {trained again}")
     assert "trained again" in run(workspace / "scripts" / "recipe.tcl", workspace).stderr
 
