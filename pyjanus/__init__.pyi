@@ -68,6 +68,7 @@ from pyjanus.acoustic.scoring import Utterance
 from pyjanus.errors import UtteranceError
 from pyjanus.decoder.vocab import Vocab
 from pyjanus.decoder.word_errors import WordErrors
+from pyjanus.system.corpus import align_corpus
 from pyjanus.objects.marks import command
 from pyjanus.workspace.importer import import_corpus
 from pyjanus.pickles import load_pickle
@@ -76,6 +77,7 @@ from pyjanus.parallel.functions import parallel_map
 from pyjanus.kaldi.tables import read_ark
 from pyjanus.kaldi.vectors import read_vectors
 from pyjanus.files.text import set_encoding
+from pyjanus.system.corpus import transcribe_corpus
 from pyjanus.kaldi.tables import write_ark
 
 __version__: str
@@ -147,6 +149,7 @@ __all__ = [
     "UtteranceError",
     "Vocab",
     "WordErrors",
+    "align_corpus",
     "command",
     "import_corpus",
     "load_pickle",
@@ -155,5 +158,6 @@ __all__ = [
     "read_ark",
     "read_vectors",
     "set_encoding",
+    "transcribe_corpus",
     "write_ark",
 ]

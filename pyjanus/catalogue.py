@@ -83,6 +83,8 @@ COMMANDS = {
     "checksum": "workspace.bookkeeping:checksum",
     "writeVocabulary": "workspace.vocabulary:write_vocabulary",
     "skipUtterance": "parallel.skips:skip_utterance",
+    "alignCorpus": "system.corpus:align_corpus",
+    "transcribeCorpus": "system.corpus:transcribe_corpus",
     "fgets": "parallel.work_list:fgets",
     "parallelForeach": "tcl.parallel:parallel_foreach",
 }
@@ -106,6 +108,8 @@ PYTHON_ONLY = {
     "write_ark": "kaldi.tables",
     "read_vectors": "kaldi.vectors",
     "import_corpus": "workspace.importer",
+    "align_corpus": "system.corpus",
+    "transcribe_corpus": "system.corpus",
 }
 
 NOT_BUILT = """

@@ -1,5 +1,6 @@
 """From a phone in its context to its states: the senones and transitions that the trees choose."""
 
+import threading
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +14,9 @@ from pyjanus.objects.marks import command, option
 from pyjanus.objects.sets import edit_count
 
 MAX_CACHED_CONTEXTS = 1_000_000
+
+_numbering = threading.Lock()
+"""Threads that build graphs must not give one number to two models, or to two senones."""
 
 
 class AModel(JanusObject):
@@ -118,10 +122,11 @@ class AModelSet(JanusObject):
 
     def _build(self, context: Context, centre: int) -> AModel:
         topology = self.topo_set[self.tree.model_for(self.root, context, centre)]
-        senones = tuple([self.senone_set.senone_for(root, context, centre) for root in topology.roots])
         transitions = tuple([self.topo_set.tm_set[name].transitions for name in topology.transition_models])
-        key = senones, transitions, topology.roots
-        if key not in self._numbered:
-            self._numbered[key] = AModel(len(self.item), *key)
-            self.item.append(self._numbered[key])
+        with _numbering:
+            senones = tuple([self.senone_set.senone_for(root, context, centre) for root in topology.roots])
+            key = senones, transitions, topology.roots
+            if key not in self._numbered:
+                self._numbered[key] = AModel(len(self.item), *key)
+                self.item.append(self._numbered[key])
         return self._numbered[key]

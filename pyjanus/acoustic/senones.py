@@ -166,11 +166,12 @@ class SenoneSet(DescribedSet[Senone]):
         check_index(int(senones.max(initial=0)), count, "senone")
         if len(self.stream) == 1:
             return senones.astype(np.int64)
-        if self._distributions.shape[1] < count:
-            new = [self[index].models for index in range(self._distributions.shape[1], count)]
+        table = self._distributions  # another thread may replace it meanwhile
+        if table.shape[1] < count:
+            new = [self[index].models for index in range(table.shape[1], count)]
             columns = [[each.distrib_set.position(models[i]) for models in new] for i, each in enumerate(self.stream)]
-            self._distributions = np.hstack([self._distributions, columns])
-        return self._distributions[stream, senones]
+            table = self._distributions = np.hstack([table, columns])
+        return table[stream, senones]
 
     @command("setScoreFct", "setscoreFct")
     def set_score_fct(self, name: Literal["base", "opt", "opt_semCont", "compress"]) -> None:

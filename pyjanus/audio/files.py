@@ -34,6 +34,8 @@ class Audio(NamedTuple):
     """In Hz; 0 when the file does not say."""
     first: int
     """The position in the file of the first of these samples."""
+    channels: int = 1
+    """How many the file has."""
 
 
 def read_audio(
@@ -54,7 +56,7 @@ def read_audio(
             with open_decoder(stream, file) as decoder:
                 _check_channel(decoder.channels, channels, channel)
                 span = _selected(decoder.length(channel), decoder.rate, select)
-                return Audio(decoder.read(span, channel), decoder.rate, span.start)
+                return Audio(decoder.read(span, channel), decoder.rate, span.start, decoder.channels)
         _check_channel(layout.channels, channels, channel)
         if layout.coding == SHORTEN:
             stream.seek(0)
@@ -169,7 +171,7 @@ def _read_plain(stream: IO[bytes], layout: Layout, channel: int, select: Selecti
             _fill(stream, interleaved)
             data.view(interleaved.dtype)[block, 0] = interleaved[:, channel - 1]
     coding = smoother_byte_order(data.reshape(-1)) if layout.coding == "auto" else layout.coding
-    return Audio(decode(data.reshape(-1), coding), layout.rate, span.start)
+    return Audio(decode(data.reshape(-1), coding), layout.rate, span.start, layout.channels)
 
 
 def _fill(stream: IO[bytes], array: np.ndarray) -> None:

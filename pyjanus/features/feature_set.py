@@ -5,12 +5,13 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from pyjanus.audio.files import ByteMode, read_audio, write_audio
+from pyjanus.audio.files import ByteMode, write_audio
 from pyjanus.audio.samples import remove_offset, to_samples
 from pyjanus.errors import JanusError, blaming_utterance
 from pyjanus.features import filterbank as filtering
 from pyjanus.features import normalisation, resampling, signals, transforms, windows
 from pyjanus.features import plp as perceptual
+from pyjanus.features.audio_input import AudioRequest, audio_input
 from pyjanus.features.evaluation import EvaluatedSet
 from pyjanus.features.feature import Feature, Frames, Time, check_rate, count_steps, select_span
 from pyjanus.features.files import read_features, write_features, write_frames
@@ -83,7 +84,7 @@ class FeatureSet(EvaluatedSet):
         hm: int | str = "auto",
         bm: Literal[ByteMode, "shorten"] = "auto",
         ch_n: int = 0,
-        ch_x: int = 1,
+        ch_x: int | None = None,
         from_: Time = 0,
         to: Time = "end",
         sr: float = 0.0,
@@ -95,7 +96,7 @@ class FeatureSet(EvaluatedSet):
         hm: auto reads the header; a number is the header's size in bytes
         bm: 01 is low byte first, 10 high byte first, lin signed 8-bit; auto takes the header's, or the smoother order
         ch_n: number of channels in a file without a header
-        ch_x: the channel to read, from 1
+        ch_x: the channel to read, from 1; without it the first, or for a System's align and transcribe their mix
         from_: the first sample, or a time such as 1.5s
         to: the last sample, a time, or end
         sr: the file's sampling rate in kHz; by default the header's, or else the set's
@@ -110,7 +111,7 @@ class FeatureSet(EvaluatedSet):
 
         self.note_file(file)
         with blaming_utterance():
-            audio = read_audio(file, header=hm, byte_mode=bm, channels=ch_n, channel=ch_x, select=select)
+            audio = audio_input.get()(AudioRequest(file, hm, bm, ch_n, ch_x, select))
         remove_offset(audio.samples, None if offset == "mean" else int(offset))
         rate = audio.rate / 1000 or stated or self.sampling_rate
         read = Feature(audio.samples, self, rate, 0.0, audio.first / rate / 1000, () if stated else (rate,))

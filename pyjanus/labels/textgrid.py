@@ -6,10 +6,12 @@ nothing, so a writer may spell and lay them out as it likes.
 
 import codecs
 import re
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
+from pyjanus.files.atomic import atomic_write
 from pyjanus.files.compression import open_binary
 from pyjanus.files.text import read_text
 
@@ -83,3 +85,27 @@ def read_interval_tiers(file: FilePath) -> list[Tier]:
         tiers.append(Tier(name, intervals + [(filled, end, "")] * (filled < end)))
     values.end()
     return tiers
+
+
+def write_interval_tiers(
+    file: FilePath, tiers: Mapping[str, Iterable[tuple[float, float, str]]], start: float, end: float
+) -> None:
+    """In the long form, as UTF-8. What the intervals leave between `start` and `end` gets empty ones."""
+    span = f"xmin = {start}\nxmax = {end}"
+    lines = [f'File type = "ooTextFile"\nObject class = "TextGrid"\n\n{span}\ntiers? <exists>\nsize = {len(tiers)}']
+    lines.append("item []:")
+    for number, (name, labelled) in enumerate(tiers.items(), 1):
+        intervals, reached = [], start
+        for first, last, label in labelled:
+            intervals += [(reached, first, "")] * (reached < first) + [(first, last, label.replace('"', '""'))]
+            reached = last
+        intervals += [(reached, end, "")] * (reached < end)
+        head = f'class = "IntervalTier"\nname = "{name}"\n{span}\nintervals: size = {len(intervals)}'
+        lines.append(f"    item [{number}]:\n{head}".replace("\n", "\n        "))
+        lines += [
+            f"        intervals [{index}]:\n            xmin = {first}\n            xmax = {last}\n"
+            f'            text = "{label}"'
+            for index, (first, last, label) in enumerate(intervals, 1)
+        ]
+    with atomic_write(file) as stream:
+        stream.write("\n".join([*lines, ""]).encode())

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from pyjanus.errors import JanusError, log, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
@@ -14,6 +12,7 @@ from pyjanus.language.ngrams import END, START
 from pyjanus.lexicon.dictionary import Dictionary, base_spelling
 from pyjanus.lexicon.spelling import UNKNOWN_WORD, Lexicon
 from pyjanus.system.transcripts import add_words, lexicon_for
+from pyjanus.system.words import respell
 from pyjanus.workspace.layout import write_word_list
 
 _MARKS = (START, END, UNKNOWN_WORD)
@@ -26,17 +25,7 @@ def vocabulary_of(words: Iterable[str], lexicon: Lexicon) -> list[str]:
 def import_language_model(file: FilePath, lexicon: Lexicon, prepare: Path) -> tuple[list[str], list[str]]:
     """Write prepare/langmod in the lexicon's spellings. Return its vocabulary, and the words that the lexicon lacks."""
     model = read_arpa(file)
-    taken, unknown = set(model.words), []
-    # Of `The` and `the`, the likelier becomes `THE`.
-    for number in np.argsort(next(iter(model.sections())).costs, kind="stable").tolist():
-        word = model.words[number]
-        if word in lexicon or word.lower() in _MARKS:
-            continue
-        if (found := lexicon.find(word)) and found not in taken:
-            model.words[number] = found
-            taken.add(found)
-        else:
-            unknown.append(word)
+    unknown = respell(model, lexicon)
     write_arpa(prepare / "langmod", model)
     return _checked(vocabulary_of(model.words, lexicon), unknown, file), unknown
 

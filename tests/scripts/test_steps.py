@@ -148,11 +148,10 @@ def test_recordings_and_texts_from_the_wild(trained):
     )
 
     first, *others = record["text"].split()
-    with pytest.raises(pyjanus.JanusError, match="not in the system's dictionary.*: NOVEL WORDS$"):
-        system.align(audio, "novel words")
+    assert system.align(audio, ["novel", *others]).unknown == ["novel"]
     Path("lexicon").write_text("novel " + " ".join(phone.name for phone in system.hmm.dict[first].phones))
     np.testing.assert_allclose(spoken(system.align(audio, ["novel", *others], lexicon="lexicon")), expected, atol=0.05)
-    assert system.hmm.dict["NOVEL"].phones == system.hmm.dict[first].phones
+    assert not system.align(audio, ["novel", *others], lexicon="lexicon").unknown
 
 
 def test_a_front_end_that_cannot_be_saved_is_refused_and_the_old_system_stays(trained, janus):

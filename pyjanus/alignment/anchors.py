@@ -1,0 +1,68 @@
+"""Cutting a long recording and its transcript into short stretches, at pauses where the two surely agree."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from pyjanus.acoustic.scoring import Excerpt, Scorer
+from pyjanus.alignment.loose_graph import Background, LooseGraph, Variants
+from pyjanus.alignment.loose_search import EVEN_EXCESS, Route, Run, find_route, runs_of
+from pyjanus.objects.progress import progress
+
+WINDOW_FRAMES, WINDOW_WORDS = 3000, 200
+"""One search's share. There are more words than anyone says in that time, so that it can pass over some."""
+TRUSTED_FRAMES = 2400
+"""The rest of a window is there to contradict a wrong match."""
+LEAST_STRETCH_FRAMES = 500
+LEAST_PAUSE_FRAMES = 10
+NEAR_MATCH_WORDS, FAR_MATCH_WORDS = 6, 20
+"""So many words in a row must fit. A jump beyond the window takes more, since a wrong one loses all text between."""
+
+
+class Anchor(NamedTuple):
+    """This word and all later ones are spoken from this frame on, and no others are."""
+
+    frame: int
+    word: int
+
+
+def find_anchors(background: Background, words: Sequence[Variants], scorer: Scorer) -> list[Anchor]:
+    """In order, from the start of both to the end of both."""
+    anchors, frame = [Anchor(0, 0)], 0
+    with progress("Finding the text", scorer.frame_n) as advance:
+        while frame + WINDOW_FRAMES < scorer.frame_n:
+            window, known = Excerpt(scorer, frame, WINDOW_FRAMES), len(anchors)
+            for anchor in _candidates(background, words, anchors[-1].word, window):
+                if frame + anchor.frame >= anchors[-1].frame + LEAST_STRETCH_FRAMES:
+                    anchors.append(anchor._replace(frame=frame + anchor.frame))
+            step = max(anchors[-1].frame - frame, 1) if len(anchors) > known else TRUSTED_FRAMES
+            frame += step
+            advance(step)
+    return [*anchors, Anchor(scorer.frame_n, len(words))]
+
+
+def _candidates(background: Background, words: Sequence[Variants], next_word: int, window: Excerpt) -> list[Anchor]:
+    """If the next words are not in the window, all later ones are tried."""
+    for first in range(next_word, len(words), WINDOW_WORDS - 2 * FAR_MATCH_WORDS):
+        graph = LooseGraph(background, words[first : first + WINDOW_WORDS], open_end=True)
+        route = find_route(graph, window, EVEN_EXCESS)
+        if matches := list(_matches(route, NEAR_MATCH_WORDS if first == next_word else FAR_MATCH_WORDS)):
+            # A match's outer words may have been stretched over what lies beyond it.
+            pairs = [pair for match in matches for pair in pairwise(match[1:-1]) if pair[1].first <= TRUSTED_FRAMES]
+            longest = max((after.first - before.stop for before, after in pairs), default=0)
+            return [
+                Anchor((before.stop + after.first) // 2, first + after.key // 2)
+                for before, after in pairs
+                if after.first - before.stop >= min(longest, LEAST_PAUSE_FRAMES)
+            ]
+    return []
+
+
+def _matches(route: Route, least: int) -> Iterator[list[Run]]:
+    """Rows of words with no gap between them, that fit their frames well. Keys are slots."""
+    runs, gaps_before = runs_of(route.slots), (route.columns == route.graph.gap).cumsum()
+    confidences = dict(zip(runs, route.confidences(runs), strict=True))
+    for _, group in groupby((run for run in runs if run.key % 2), lambda run: gaps_before[run.first]):
+        match = list(group)
+        if sum(confidences[run] > 0.5 for run in match) >= least:
+            yield match

@@ -1,0 +1,115 @@
+"""Working through one speaker's recordings: they are cut into clips, adapted to together, and searched one by one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import groupby
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
+from pyjanus.adaptation.adapter import Adapter
+from pyjanus.alignment.timed import Alignment
+from pyjanus.errors import JanusError, is_fault_of_utterance
+from pyjanus.objects.progress import progress
+from pyjanus.system.recordings import FrontEnd, Heard, Recording
+
+SECTION_FRAMES = 6000
+"""A longer recording is adapted to on its own, a section at a time, since its speakers may change."""
+
+Found = TypeVar("Found")
+
+
+class Clip(NamedTuple):
+    """Some frames of a recording."""
+
+    first: int
+    stop: int
+    task: Any = None
+    """Whatever else the search needs."""
+
+
+class Worker(ABC, Generic[Found]):
+    """Several threads may use one at once."""
+
+    def __init__(self, front_end: FrontEnd, adapter: Adapter | None) -> None:
+        self.front_end = front_end
+        self.adapter = None if front_end.norm is None else adapter or Adapter(front_end.senone_set)
+
+    @abstractmethod
+    def clips(self, recording: Recording, heard: Heard) -> list[Clip]: ...
+
+    @abstractmethod
+    def first_pass(self, clip: Clip, utterance: Utterance, scorer: Scorer) -> Posteriors: ...
+
+    @abstractmethod
+    def search(self, clip: Clip, utterance: Utterance, scorer: Scorer) -> Found: ...
+
+    @abstractmethod
+    def joined(self, heard: Heard, clips: Sequence[Clip], found: Sequence[Found]) -> Alignment: ...
+
+    def one(self, recording: Recording) -> Alignment:
+        ((_, result),) = self.speaker([recording])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def speaker(self, recordings: Sequence[Recording]) -> Iterator[tuple[Recording, Alignment | Exception]]:
+        """Each recording with its result or its fault, in any order."""
+        short: list[_Job] = []
+        for recording in recordings:
+            hear = cache(partial(self.front_end.hear, recording))
+            try:
+                job = _Job(recording, hear, self.clips(recording, hear(1.0)))
+            except (JanusError, OSError) as error:
+                if not is_fault_of_utterance(error):
+                    raise
+                yield recording, error
+                continue
+            if job.clips[-1].stop <= SECTION_FRAMES:
+                short.append(job)
+            else:
+                yield self._finish(job, self._long_searches(job))
+        if short:
+            searches = iter(self._searches([(job, clip) for job in short for clip in job.clips]))
+            for job in short:
+                yield self._finish(job, iter([next(searches) for _ in job.clips]))
+
+    def _long_searches(self, job: "_Job") -> Iterator[Callable[[], Found]]:
+        frame_n = job.clips[-1].stop
+        size = frame_n / (frame_n // SECTION_FRAMES)
+        with progress(job.recording.name, len(job.clips)) as advance:
+            for _, section in groupby(job.clips, lambda clip: (clip.first + clip.stop) / 2 // size):
+                for search in self._searches([(job, clip) for clip in section]):
+                    yield search
+                    advance(1)
+
+    def _searches(self, clips: Sequence[tuple["_Job", Clip]]) -> list[Callable[[], Found]]:
+        """Adapt to these clips. Each function then searches one of them."""
+        sources = [partial(job.part, clip) for job, clip in clips]
+        adapted = self.adapter and self.adapter.adapt(sources, lambda n, *rest: self.first_pass(clips[n][1], *rest))
+
+        def search(clip: Clip, source: Callable[[float], Utterance]) -> Found:
+            if adapted:
+                return self.search(clip, *adapted.prepare(source))
+            return self.search(clip, utterance := source(1.0), self.front_end.senone_set.scorer(utterance))
+
+        return [partial(search, clip, source) for (_, clip), source in zip(clips, sources, strict=True)]
+
+    def _finish(self, job: "_Job", searches: Iterator[Callable[[], Found]]) -> tuple[Recording, Alignment | Exception]:
+        try:
+            return job.recording, self.joined(job.hear(1.0), job.clips, [search() for search in searches])
+        except JanusError as error:
+            if not is_fault_of_utterance(error):
+                raise
+            error.args = (f"{job.recording.name}: {error}",)
+            return job.recording, error
+
+
+class _Job(NamedTuple):
+    recording: Recording
+    hear: Callable[[float], Heard]
+    """At a VTLN warp."""
+    clips: list[Clip]
+
+    def part(self, clip: Clip, warp: float) -> Utterance:
+        return self.hear(warp).part(clip.first, clip.stop)
