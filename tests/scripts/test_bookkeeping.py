@@ -111,6 +111,17 @@ def test_every_script_takes_the_lock_and_every_loop_takes_the_flags(small_demo):
             assert re.search(r"\{\*\}(\$(::)?parallel|\[lightWork)", line), f"{script.name}: {line}"
 
 
+def test_trainers_and_loops_run_on_the_scheduler(workspace, steps_run):
+    distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": "dask"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster:
+        for script in ("recipe", "2-first-lda"):
+            before = cluster.scheduler.n_tasks
+            steps_run("-scheduler", cluster.scheduler_address, script=script)
+            assert cluster.scheduler.n_tasks > before
+    assert steps_run() == []
+
+
 def test_help_lists_the_flags(run):
     result = run("recipe", "-help")
     assert result.returncode == 0

@@ -118,8 +118,9 @@ def test_a_saved_system_aligns_a_recording_anywhere(trained, tmp_path):
     audio = workspace / "data" / "audio" / record["adc"]
     alignment = system.align(audio, record["text"].capitalize() + ".")
     assert [word.name for word in alignment.words if not word.optional] == record["text"].split()
+    before = set(os.listdir("moved"))
     system.save("moved")
-    assert sorted(os.listdir("moved")) == ["files-2", "system"]
+    assert len(os.listdir("moved")) == 2 and before & set(os.listdir("moved")) == {"system"}
     assert pyjanus.System.load("moved").align(audio, record["text"]) == alignment
     soundfile.write("fast.wav", resample_poly(soundfile.read(audio)[0], 3, 1), 48000)
     starts = [
@@ -157,12 +158,13 @@ def test_recordings_and_texts_from_the_wild(trained):
 def test_a_front_end_that_cannot_be_saved_is_refused_and_the_old_system_stays(trained, janus):
     workspace, _ = trained
     shutil.copytree(workspace / "exp" / "final", "system")
-    janus.eval("System sys system; nameObject fs sys.hmm.amodelSet.senoneSet.featureSet; FMatrix outside 40 16")
-    janus.eval("fs setDesc {$fes readADC ADC $arg(ADCFILE); $fes adc2mel MSC ADC 16ms; $fes matmul FEAT MSC outside}")
+    janus.eval("System sys system; nameObject fs sys.hmm.amodelSet.senoneSet.featureSet; FMatrix outside 13 16")
+    janus.eval("fs setDesc {$fes readADC ADC $arg(ADCFILE); $fes adc2mel MSC ADC 16ms; $fes matmul STATIC MSC outside}")
+    before = sorted(os.listdir("system"))
     janus["fs"].eval({"ADCFILE": workspace / "data" / "audio" / records(workspace, "testIDs")[0]["adc"]}, access=False)
     with pytest.raises(pyjanus.JanusError, match="does not work on its own"):
         janus.eval("sys save system")
-    assert sorted(os.listdir("system")) == ["files-1", "system"]
+    assert sorted(os.listdir("system")) == before
     Path("mine").mkdir()
     Path("mine/notes").touch()
     with pytest.raises(pyjanus.JanusError, match="other files"):
