@@ -1,5 +1,6 @@
 """The package as it is installed, and what holds for every type in it."""
 
+import doctest
 import os
 import pickle
 import shutil
@@ -176,3 +177,12 @@ def test_no_trainer_shows_or_drops_its_statistics_while_it_is_merged(trained):
                 trained.eval(f"catch {{sns createAccus}}; parallelForeach x 1 -jobs 1 -merge {root} {{{root} {call}}}")
             tried += 1
     assert tried > 15
+
+
+def test_help_opens_with_an_example_that_runs():
+    failed, attempted = doctest.testmod(pyjanus)
+    assert attempted and not failed
+
+
+def test_the_reference_has_no_docstring_of_pythons_own():
+    assert "Initialize self" not in (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")

@@ -15,6 +15,7 @@ from pyjanus.files.lists import BLANKS
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 25
 
+ENCODING_HINT = "name the file's encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _default = "utf-8"
 _override: ContextVar[str] = ContextVar("encoding", default="")
@@ -102,6 +103,6 @@ def _checked(block: str, file: FilePath, number: int) -> str:
             line = number + block.count("\n", 0, match.start())
             raise JanusError(
                 f"{file}:{line}: byte 0x{ord(match[0]) & 0xFF:02X} is not {get_encoding().upper()} text;"
-                " name the file's encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
+                f" {ENCODING_HINT}"
             )
     return block if block.endswith("\n") else block + "\n"

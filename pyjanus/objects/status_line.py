@@ -38,6 +38,8 @@ class StatusLine:
         self._terminal.flush()
 
     def _in_foreground(self) -> bool:
+        if not hasattr(os, "tcgetpgrp"):  # Windows has no background jobs
+            return True
         with suppress(OSError):
             return os.tcgetpgrp(self._terminal.fileno()) == os.getpgrp()
         return False

@@ -10,8 +10,9 @@ import tempfile
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from pyjanus.errors import JanusError, log
@@ -29,6 +30,16 @@ _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 """A worker that grows has been sent larger models. loky would take that for a leak."""
 
 
+@contextmanager
+def _ctrl_c_held() -> Iterator[None]:
+    """A new worker inherits the signal mask, where there is one, so that Ctrl-C while it starts is ours alone."""
+    with ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield
+
+
 class _Pool:
     """Snapshots and outcomes go through files: a worker killed half way through a long message would block the pipe."""
 
@@ -42,12 +53,8 @@ class _Pool:
         )
 
     def submit(self, setting: Surroundings, chunk: Chunk) -> Future[None]:
-        # A new worker inherits the mask, so that Ctrl-C while it starts is ours alone to handle.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
+        with _ctrl_c_held():
             return self.executor.submit(_run_chunk, self.folder, setting, chunk)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def outcomes(self, snapshot: bytes, chunks: Sequence[Chunk]) -> Generator[Outcome]:
         setting = Surroundings.here()
@@ -110,12 +117,17 @@ def stop_workers() -> None:
 
 
 def _start_worker(parent: int, folder: Path) -> None:
+    import psutil
+
     def follow_parent() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.25)
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.25)
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     keep_freed_blocks()
     threading.Thread(target=follow_parent, daemon=True).start()
 

@@ -1,6 +1,5 @@
 """Janus's work queue: a text file whose lines are handed out once each, to any number of processes."""
 
-import fcntl
 import io
 import os
 from typing import NamedTuple
@@ -31,11 +30,14 @@ def fgets(file: FilePath) -> str:
     name = os.fspath(file)
     if is_compressed(name):
         raise JanusError(f"{name}: a work list is marked in place, so it cannot be compressed; unpack it first")
+    from filelock import lock_descriptor
+
     with open(name, "r+b", buffering=0) as stream:
-        fcntl.flock(stream, fcntl.LOCK_EX)  # until the file is closed, or the process dies
         descriptor = stream.fileno()
+        lock_descriptor(descriptor, poll_interval=0.002)  # until the file is closed, or the process dies
         last = _last_marked.get(name)
-        resumes = last and os.pread(descriptor, len(last.data), last.offset) == last.data
+        stream.seek(last.offset if last else 0)
+        resumes = last and stream.read(len(last.data)) == last.data
         # Only a search from the top can tell that nothing is left: the list may have been written anew.
         line = (last and resumes and _next_line(descriptor, last.offset)) or _next_line(descriptor, 0)
         if line is None:
@@ -43,7 +45,8 @@ def fgets(file: FilePath) -> str:
         text = _decode(line.data, name)
         # Every byte of the first character, so that the file stays valid text.
         mark = b"#" * len(text[0].encode(get_encoding()))
-        os.pwrite(descriptor, mark, line.offset)
+        stream.seek(line.offset)
+        stream.write(mark)
         _last_marked[name] = _Line(line.offset, mark + line.data[len(mark) :])
         return text
 

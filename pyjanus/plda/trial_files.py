@@ -85,10 +85,10 @@ def trial_blocks(trials: Trials) -> Generator[slice]:
 def write_trials(out: FilePath, trials: Trials, scores_of: Callable[[slice], Floats]) -> None:
     """Write "enrol test score" for each trial."""
     file = parse_specifier(out, "/dev/stdout").file
-    enrol, test = _encoded(trials.enrol_names, file), _encoded(trials.test_names, file)
+    lines = _Lines(trials.enrol_names, trials.test_names, file)
     with atomic_write(file) as stream, closing(trial_blocks(trials)) as blocks:
         for block in blocks:
-            stream.writelines(_lines(enrol[trials.enrol[block]], test[trials.test[block]], scores_of(block)))
+            stream.writelines(lines.format(trials.enrol[block], trials.test[block], scores_of(block)))
 
 
 def gather_trials(trials: Trials, scores_of: Callable[[slice], Floats]) -> Floats:
@@ -98,30 +98,41 @@ def gather_trials(trials: Trials, scores_of: Callable[[slice], Floats]) -> Float
 
 def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
     file, shape = parse_specifier(out, "/dev/stdout").file, (len(enrol), len(test))
-    enrol_keys, test_keys, done = _encoded(enrol, file), _encoded(test, file), 0
+    lines, done = _Lines(enrol, test, file) if format == "lines" else None, 0
     with atomic_write(file) as stream, progress("scores", len(enrol)) as advance:
         if format == "matrix":
             stream.write(BINARY + pack_header(shape, "<f4"))
         elif format == "npy":
             np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": shape})
         for block in scorer.blocks():
-            if format == "lines":
+            if lines:
                 rows, columns = np.divmod(np.arange(block.size), len(test))
-                stream.writelines(_lines(enrol_keys[done + rows], test_keys[columns], block.ravel()))
+                stream.writelines(lines.format(done + rows, columns, block.ravel()))
             else:
                 stream.write(block.astype("<f4").data)
             done += len(block)
             advance(len(block))
 
 
-def _encoded(names: list[str], file: str) -> NDArray[np.object_]:
-    return np.array([encode(name, file) for name in names], object)
+class _Lines:
+    """Lines of "enrol test score". Each name is made part of a format string once, not an argument for every line."""
 
+    def __init__(self, enrol: list[str], test: list[str], file: str) -> None:
+        self._enrol, self._test = self._formats(enrol, b" ", file), self._formats(test, b" %.7f\n", file)
 
-def _lines(enrol: NDArray[np.object_], test: NDArray[np.object_], scores: Floats) -> Iterator[bytes]:
-    for start in range(0, len(scores), BLOCK_LINES):
-        fields = np.column_stack([column[start : start + BLOCK_LINES] for column in (enrol, test, scores)])
-        yield b"%s %s %.7f\n" * len(fields) % tuple(fields.ravel().tolist())
+    def format(self, enrol: NDArray[Any], test: NDArray[Any], scores: Floats) -> Iterator[bytes]:
+        for start in range(0, len(scores), BLOCK_LINES):
+            rows = slice(start, start + BLOCK_LINES)
+            padded = np.strings.add(self._enrol[enrol[rows]], self._test[test[rows]]).tobytes()
+            yield padded.translate(None, b"\0") % tuple(scores[rows].tolist())
+
+    @staticmethod
+    def _formats(names: list[str], ending: bytes, file: str) -> NDArray[np.bytes_]:
+        text = encode(" ".join(names), file).replace(b"%", b"%%")
+        words = text.split(b" ")
+        if len(words) != len(names) or words != text.replace(b"\0", b" ").split():
+            raise JanusError(f"{file}: a key that is empty or has a blank in it cannot be written in a column")
+        return np.strings.add(words, ending)
 
 
 def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: str) -> Enrolments:

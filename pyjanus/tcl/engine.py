@@ -9,6 +9,7 @@ from typing import Any
 
 from pyjanus.errors import JanusError, JanusExit, explain, is_fault_of_utterance
 from pyjanus.files.lists import split_list
+from pyjanus.files.text import ENCODING_HINT, get_encoding
 from pyjanus.tcl.channels import Channels
 from pyjanus.tcl.interrupts import CtrlC
 from pyjanus.tcl.locations import Place, places
@@ -197,6 +198,9 @@ class Engine:
                 self.tk.call("list")
 
     def _translate(self, message: str) -> JanusError:
+        # Tcl 9 stops at bytes that are not text, where 8.6 takes them for Latin-1.
+        if self.tk.call("::pyjanus::isEncodingError") == "1" and ENCODING_HINT not in message:
+            message += f"; if the text is not {get_encoding().upper()}, {ENCODING_HINT}"
         error = JanusError(message)
         error.trace = self.tk.globalgetvar("errorInfo") if self.tk.call("info", "exists", "::errorInfo") == "1" else ""
         if self._last_failure and self._last_failure[0] in message:

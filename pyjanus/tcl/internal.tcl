@@ -89,6 +89,10 @@ proc ::pyjanus::setEncoding {name} {
     }
 }
 
+proc ::pyjanus::isEncodingError {} {
+    expr {[info exists ::errorCode] && [string match "POSIX EILSEQ *" $::errorCode]}
+}
+
 proc ::pyjanus::opened {command code channel operation} {
     if {$code == 0 && [chan configure $channel -encoding] eq "utf-8"} {
         chan configure $channel -encoding $::pyjanus::channelEncoding

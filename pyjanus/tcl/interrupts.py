@@ -1,8 +1,9 @@
 """Ctrl-C for Tcl. Python's handlers never run while Tcl loops on its own, so a thread cancels the evaluation."""
 
 import os
-import select
+import selectors
 import signal
+import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,7 @@ from types import FrameType
 from typing import Any
 
 _TCL_CANCEL_UNWIND = 0x100000
-_PATIENCE_MS = 100
+_PATIENCE_SECONDS = 0.1
 
 
 class CtrlC:
@@ -19,7 +20,9 @@ class CtrlC:
     _lock = threading.Lock()
     _active: "list[CtrlC]" = []
     """Several, when one interpreter's script calls into another."""
-    _reader = _writer = _their_wakeup = _their_input = -1
+    _reader: socket.socket
+    _writer: socket.socket | None = None
+    _their_wakeup = _their_input = -1
 
     def __init__(self, interpreter_address: int, unwind: Callable[[], None]) -> None:
         """`unwind` cancels the script from inside one of its callbacks."""
@@ -37,9 +40,9 @@ class CtrlC:
         # A host that has its own idea of Ctrl-C keeps it.
         self._installed = signal.getsignal(signal.SIGINT) is signal.default_int_handler
         if self._installed:
-            CtrlC._start_watcher()
+            wakeup = CtrlC._start_watcher()
             signal.signal(signal.SIGINT, self._handle)
-            CtrlC._their_wakeup = signal.set_wakeup_fd(CtrlC._writer)
+            CtrlC._their_wakeup = signal.set_wakeup_fd(wakeup)
         if self._installed or self._active:
             self._active.append(self)
 
@@ -83,27 +86,29 @@ class CtrlC:
             raise KeyboardInterrupt
 
     @classmethod
-    def _start_watcher(cls) -> None:
-        if cls._writer < 0:
-            cls._reader, cls._writer = os.pipe()
-            os.set_blocking(cls._reader, False)
-            os.set_blocking(cls._writer, False)
+    def _start_watcher(cls) -> int:
+        """Returns the descriptor that wakes it: a socket's, since Windows takes no other."""
+        if cls._writer is None:
+            cls._reader, cls._writer = socket.socketpair()
+            cls._reader.setblocking(False)
+            cls._writer.setblocking(False)
             threading.Thread(target=cls._watch, name="pyjanus Ctrl-C", daemon=True).start()
+        return cls._writer.fileno()
 
     @classmethod
     def _watch(cls) -> None:
-        pipe = select.poll()
-        pipe.register(cls._reader, select.POLLIN)
+        selector = selectors.DefaultSelector()
+        selector.register(cls._reader, selectors.EVENT_READ)
         while True:
             # Until the script has stopped: Tcl forgets a cancellation that arrives during an execution trace.
-            signalled = pipe.poll(_PATIENCE_MS if any(each.cancelled for each in cls._active) else None)
+            signalled = selector.select(_PATIENCE_SECONDS if any(each.cancelled for each in cls._active) else None)
             cancel = _canceller()
             with cls._lock:
                 is_new = signal.SIGINT in cls._take_signals()
                 for active in [each for each in cls._active if each._in_tcl and (is_new or each.cancelled)]:
                     active.cancelled = True
                     cancel(active._address)
-                if not signalled:
+                if not signalled and hasattr(signal, "pthread_kill"):
                     with suppress(OSError):
                         cls._end_input()
 
@@ -121,7 +126,7 @@ class CtrlC:
         """The numbers of the signals that have arrived. The host's event loop hears of them too."""
         numbers = b""
         with suppress(OSError):
-            numbers = os.read(cls._reader, 4096)
+            numbers = cls._reader.recv(4096)
             if cls._their_wakeup >= 0:
                 os.write(cls._their_wakeup, numbers)
         return numbers

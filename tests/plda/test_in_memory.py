@@ -133,3 +133,11 @@ def test_det_curves_have_names():
     assert all(f"{name}: EER" in Path("named.svg").read_text() for name in ("_x-vectors", "cosine"))
     with pytest.raises(JanusError, match="2 names"):
         read.det("wrong.svg", with_=(made,), names=("one",))
+
+
+def test_names_are_written_as_they_are():
+    Scores({("100%s", "é"): 1, ("b", "a%"): -0.25}).write("out")
+    assert Path("out").read_text(encoding="utf-8") == "100%s é 1.0000000\nb a% -0.2500000\n"
+    for name in ("a b", "", "a\n", "a\0"):
+        with pytest.raises(JanusError, match="cannot be written in a column"):
+            Scores({(name, "b"): 1}).write("out")

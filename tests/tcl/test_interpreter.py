@@ -121,7 +121,8 @@ def test_closing_frees_the_interpreter_and_its_objects():
     del janus
     gc.collect()
     assert [each() for each in gone] == [None] * 3
-    assert sys.getrefcount(tk) == 2
+    unshared = object()
+    assert sys.getrefcount(tk) == sys.getrefcount(unshared)
     assert kept.name == "r"
 
 

@@ -138,7 +138,7 @@ def test_an_object_named_dict_leaves_tcls_own_working(tcl, failure):
     assert tcl("list [dict get {a 1} a] [dict cr k v] [clock format 0 -gmt 1 -format %Y]") == "1 {k v} 1970"
     assert tcl("proc f {} { dict set d k 1; dict ke $d }; f") == "k"
     assert tcl("Shelf dict; dict puts") == ""
-    assert tcl("dict destroy; dict ge {a 1} a") == "1"
+    assert tcl("dict destroy; dict si {a 1}") == "1"
     assert "unknown or ambiguous subcommand" in failure("dict puts")
 
 
