@@ -2,9 +2,12 @@
 source [file join [file dirname [info script]] startup.tcl]
 
 if {![file isdirectory ../data/labels]} { error "there is no data/labels; with no labels, go on with 3-flat-start.tcl" }
-# The tutorial's MSC, or FEAT if the description makes only that.
+# The initial models are over MSC. If the description makes only FEAT, that stands in for it.
 ownDescription
-LDA lda fs [expr {[fs index MSC] < 0 && [fs index FEAT] >= 0 ? "FEAT" : "MSC"}] 0
+if {[fs index MSC] < 0 && [fs index FEAT] >= 0} {
+    fs setDesc [join [list [readText ../prepare/featdesc] {$fes merge MSC FEAT}] \n]
+}
+LDA lda fs MSC 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 
 parallelForeach utt $trainIDs -merge lda -skip skipped {*}[lightWork $trainIDs] {

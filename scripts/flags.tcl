@@ -42,10 +42,11 @@ proc given {flag name} {
     if {$::opt($name) ne ""} { list $flag $::opt($name) }
 }
 
-# For every Trainer and parallelForeach.
-set parallel [concat [given -jobs jobs] [given -scheduler scheduler]]
+# The flags for every Trainer, and for every parallelForeach.
+set workers [concat [given -jobs jobs] [given -scheduler scheduler]]
+set parallel $workers
 
 # The same for a loop that only computes features: starting workers takes longer than one core needs for a few hours of audio.
 proc lightWork {ids} {
-    expr {$::parallel eq "" && [llength $ids] < 3000 ? "-jobs 1" : $::parallel}
+    concat $::parallel [expr {$::workers eq "" && [llength $ids] < 3000 ? "-jobs 1" : ""}]
 }

@@ -24,7 +24,15 @@ set mostStacked 400
 proc ownDescription {} {
     fs setNorm {}
     fs setDesc @../prepare/featdesc
+    tryDescription
+}
+
+# Run the description once. The objects that it makes, such as a filterbank, are its own to change in a parallel loop.
+proc tryDescription {} {
+    set before [info commands]
     onAnyUtterance { fs eval [dbase get $utt] }
+    lappend ::descriptionObjects {*}[lmap name [info commands] { if {$name in $before || ![string is wordchar $name]} continue; set name }]
+    set ::parallel [list {*}$::workers -scratch $::descriptionObjects]
 }
 
 # The workspace's own FEAT if its description defines one, and otherwise the fallback: cepstra or firstLDA.

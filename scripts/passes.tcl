@@ -3,7 +3,7 @@
 # To be run whenever fs or hmm has been made anew.
 proc openTrainer {} {
     FeatureStore store fs FEAT features -version $::opt(featureVersion)
-    [Trainer trainer hmm dbase -store store -skip skipped] configure -optWord [system configure -optWord] {*}$::parallel
+    [Trainer trainer hmm dbase -store store -skip skipped] configure -optWord [system configure -optWord] {*}$::workers
 }
 
 # Find the training speakers' means, and how many frames there are.

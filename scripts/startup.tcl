@@ -99,6 +99,8 @@ proc loadSystem {args} {
     } { nameObject $name $path }
     if {[fs getNorm] eq ""} { error "that system was trained by the scripts of pyjanus 0.1.0; use those, or train it again" }
     nameObject norm [fs getNorm]
+    # Decoding needs no training audio, and a fault of the description is reported where it is used.
+    catch tryDescription
     openTrainer
 }
 

@@ -108,7 +108,7 @@ def test_every_script_takes_the_lock_and_every_loop_takes_the_flags(small_demo):
         text = re.sub(r"(?m)^\s*#.*", "", script.read_text())
         assert "startup.tcl]" in text or not script.name[0].isdigit(), script.name
         for line in re.findall(r".*(?:parallelForeach|Trainer trainer).*", text):
-            assert re.search(r"\{\*\}(\$(::)?parallel|\[lightWork)", line), f"{script.name}: {line}"
+            assert re.search(r"\{\*\}(\$(::)?(parallel|workers)|\[lightWork)", line), f"{script.name}: {line}"
 
 
 def test_trainers_and_loops_run_on_the_scheduler(workspace, steps_run):

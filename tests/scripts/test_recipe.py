@@ -149,6 +149,14 @@ def test_a_description_that_needs_more_is_told_its_flag(workspace, run, script):
     assert "16 coefficients" in script("3-flat-start", workspace, "-featureVersion", 1, env={"SCALE": "2"})
 
 
+@pytest.mark.parametrize("making", ["%s", "if {![llength [info commands bank]]} { %s }"])
+def test_a_description_may_make_its_objects_each_time_or_once(workspace, script, making):
+    line = FBANK.splitlines()[3]
+    (workspace / "prepare/featdesc").write_text(FBANK.replace(line, making % line))
+    script("2-first-lda", workspace)
+    assert len((workspace / "exp/ldaEigenvalues").read_text().split()) == 40
+
+
 def test_wide_embeddings_with_no_audio_are_not_stacked(fbank, small_demo, script):
     """Each embedding is a random mixture of three frames of mel bands, with some noise."""
     random, features = np.random.default_rng(0), pyjanus.FeatureSet()
