@@ -10,9 +10,10 @@ if {[fs index MSC] < 0 && [fs index FEAT] >= 0} {
 LDA lda fs MSC 0
 foreach ds [dss:] { lda add $ds; lda map [dss index $ds] -class $ds }
 
+# A longer window than the labels were made for gives a frame less, hence -spare.
 parallelForeach utt $trainIDs -merge lda -skip skipped {*}[lightWork $trainIDs] {
     fs eval [dbase get $utt]
-    p readLabels ../data/labels/$utt dss
+    p readLabels ../data/labels/$utt dss -spare 1
     lda accu p
 }
 
