@@ -13,7 +13,8 @@ import cloudpickle
 
 from pyjanus.errors import explain, is_fault_of_utterance
 from pyjanus.objects.base import JanusObject
-from pyjanus.parallel.body import LoopBody, item_error
+from pyjanus.parallel.body import LoopBody, item_error, lost_change
+from pyjanus.parallel.changes import checksums
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, Skipped
 
@@ -58,7 +59,7 @@ class _FunctionBody(LoopBody):
         return _outer_values(self._function, set())
 
     def run(self, items: Sequence[Any], first: int, item_done: Callable[[], None]) -> tuple[list[Any], None]:
-        results = []
+        results, before = [], checksums([("items", items)], self.scratch)
         for index, item in enumerate(items, first):
             try:
                 results.append(self._function(item))
@@ -68,6 +69,8 @@ class _FunctionBody(LoopBody):
                     raise item_error(index, reprlib.repr(item), explain(error), "".join(frames)) from error
                 results.append(Skipped(str(item), explain(error)))
             item_done()
+        if checksums([("items", items)], self.scratch) != before:
+            raise lost_change(self, "items")
         return results, None
 
     def spell(self, flag: str, names: Sequence[str]) -> str:

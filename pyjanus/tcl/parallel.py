@@ -47,8 +47,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     merged = [janus.registry.resolve(name) for name in merge]
     body = _ScriptBody(janus, variables, words[-1], scratch)
     results = run_loop(body, groups, merged, **options)
-    if groups:
-        _in_caller(janus, "finish", tuple(variables), groups[-1])
+    _in_caller(janus, "finish")
     janus.made_in_loops |= body.made
     return results
 
@@ -178,10 +177,9 @@ def _environment_of(janus: Interpreter) -> dict[str, str]:
     return dict(zip(pairs[::2], pairs[1::2], strict=True))
 
 
-def _in_caller(janus: Interpreter, proc: str, *words: Any) -> str:
+def _in_caller(janus: Interpreter, proc: str) -> str:
     """Call one of our procs from the frame that called the command, which only `eval` can see."""
-    janus.engine.call("set", "::pyjanus::parallel::words", words)
-    return janus.engine.tk.eval(f"::pyjanus::parallel::{proc} {{*}}$::pyjanus::parallel::words")
+    return janus.engine.tk.eval(f"::pyjanus::parallel::{proc}")
 
 
 def _body_trace(trace: str, message: str) -> str:

@@ -1,10 +1,5 @@
 # parallelForeach in the calling interpreter: describe it for the workers, and take in what they report.
 
-namespace eval ::pyjanus::parallel {
-    variable tclNamespaces {::oo ::tcl ::zlib ::pkg ::msgcat ::pyjanus}
-    variable tclVariables {^::(env|errorInfo|errorCode|auto_index|auto_execs|auto_oldpath|tcl_(?!precision).*)$}
-}
-
 # Everything but the objects. A variable is {name kind value}; only a proc's locals have unqualified names.
 proc ::pyjanus::parallel::capture {} {
     variable tclVariables
@@ -13,6 +8,7 @@ proc ::pyjanus::parallel::capture {} {
     # In a loop within a loop, copying a variable is not a use of it: see finish.
     lassign [list $tracing 0] wasTracing tracing
     set state [dict create namespace [uplevel 1 {namespace current}] variables {} links {} procs {} commands {}]
+    dict set state level [expr {[info level] - 1}]
     dict set state inProc [uplevel 1 {expr {[info level] > 0 && ![::pyjanus::parallel::isNamespaceFrame]}}]
     set locals [expr {[dict get $state inProc] ? [uplevel 1 {info vars}] : {}}]
 
@@ -21,7 +17,7 @@ proc ::pyjanus::parallel::capture {} {
     foreach namespace [namespaces ::] {
         describeCommands state $namespace
         foreach name [info vars [string trimright $namespace :]::*] {
-            if {[regexp $tclVariables $name]} continue
+            if {$name in $tclVariables} continue
             dict lappend state variables [describe $name]
             foreach trace [trace info variable $name] {
                 set mark [lindex $trace 1]
@@ -69,37 +65,6 @@ proc ::pyjanus::parallel::isNamespaceFrame {} {
     expr {$found ne ""}
 }
 
-proc ::pyjanus::parallel::namespaces {parent} {
-    variable tclNamespaces
-    set found [list $parent]
-    foreach child [namespace children $parent] {
-        if {$child ni $tclNamespaces} { lappend found {*}[namespaces $child] }
-    }
-    return $found
-}
-
-proc ::pyjanus::parallel::describeCommands {stateName namespace} {
-    upvar 1 $stateName state
-    set prefix [string trimright $namespace :]::
-    dict lappend state namespaces $namespace [namespace eval $namespace {namespace export}]
-    set commands [list [list namespace path [namespace eval $namespace {namespace path}]]]
-    foreach name [info procs $prefix*] {
-        if {[namespace origin $name] ne $name} continue
-        set parameters [lmap parameter [info args $name] {
-            if {[info default $name $parameter value]} { list $parameter $value } else { list $parameter }
-        }]
-        dict lappend state procs [list $name $parameters [info body $name]]
-    }
-    foreach name [namespace eval $namespace {namespace import}] {
-        lappend commands [list namespace import -force [namespace origin $prefix$name]]
-    }
-    if {$namespace ne "::" && [namespace ensemble exists $namespace]} {
-        set options [dict remove [namespace ensemble configure $namespace] -namespace]
-        lappend commands [list namespace ensemble create {*}$options]
-    }
-    dict lappend state commands [list namespace eval $namespace [join $commands \n]]
-}
-
 # One chunk's report. Each worker has checked its own items; here they are checked against those of other chunks.
 proc ::pyjanus::parallel::receive {report} {
     variable taken
@@ -117,11 +82,10 @@ proc ::pyjanus::parallel::receive {report} {
 }
 
 # Leave the caller's variables as foreach would have.
-proc ::pyjanus::parallel::finish {loopVariables lastItem} {
+proc ::pyjanus::parallel::finish {} {
     variable taken
     variable changes
     foreach name [dict keys [dict get $taken reads]] { uplevel 1 [list info exists $name] }
     foreach change $changes { uplevel 1 [list ::pyjanus::parallel::assign {*}$change] }
-    uplevel 1 [list lassign $lastItem {*}$loopVariables]
     set changes {}
 }

@@ -6,6 +6,42 @@
 
 namespace eval ::pyjanus::parallel {
     variable operations {read write unset array} arrayUse read
+    variable tclNamespaces {::oo ::tcl ::zlib ::pkg ::msgcat ::pyjanus}
+    variable tclVariables {
+        ::env ::errorInfo ::errorCode ::auto_index ::auto_execs ::auto_oldpath ::tcl_interactive ::tcl_library
+        ::tcl_patchLevel ::tcl_pkgPath ::tcl_platform ::tcl_version ::tcl_wordchars ::tcl_nonwordchars
+    }
+}
+
+proc ::pyjanus::parallel::namespaces {parent} {
+    variable tclNamespaces
+    set found [list $parent]
+    foreach child [namespace children $parent] {
+        if {$child ni $tclNamespaces} { lappend found {*}[namespaces $child] }
+    }
+    return $found
+}
+
+proc ::pyjanus::parallel::describeCommands {stateName namespace} {
+    upvar 1 $stateName state
+    set prefix [string trimright $namespace :]::
+    dict lappend state namespaces $namespace [namespace eval $namespace {namespace export}]
+    set commands [list [list namespace path [namespace eval $namespace {namespace path}]]]
+    foreach name [info procs $prefix*] {
+        if {[namespace origin $name] ne $name} continue
+        set parameters [lmap parameter [info args $name] {
+            if {[info default $name $parameter value]} { list $parameter $value } else { list $parameter }
+        }]
+        dict lappend state procs [list $name $parameters [info body $name]]
+    }
+    foreach name [namespace eval $namespace {namespace import}] {
+        lappend commands [list namespace import -force [namespace origin $prefix$name]]
+    }
+    if {$namespace ne "::" && [namespace ensemble exists $namespace]} {
+        set options [dict remove [namespace ensemble configure $namespace] -namespace]
+        lappend commands [list namespace ensemble create {*}$options]
+    }
+    dict lappend state commands [list namespace eval $namespace [join $commands \n]]
 }
 
 proc ::pyjanus::parallel::describe {name} {
@@ -17,7 +53,7 @@ proc ::pyjanus::parallel::describe {name} {
 
 proc ::pyjanus::parallel::assign {name kind value} {
     upvar 1 $name variable
-    if {$kind eq "scalar" && ![array exists variable]} { return [set variable $value] }
+    if {$kind eq "scalar" && ![catch {set variable $value}]} return
     unset -nocomplain variable
     switch $kind {
         scalar { set variable $value }

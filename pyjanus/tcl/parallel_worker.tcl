@@ -9,7 +9,10 @@ namespace eval ::pyjanus::parallel {
         ::tcl::array::set settingArray    ::tcl::array::unset unsettingArray
         ::tcl::mathfunc::rand drawing    ::tcl::mathfunc::srand seeding    proc defining
         ::tcl::info::commands seeking    ::tcl::namespace::which seeking    ::pyjanus::suggest seeking
+        ::tcl::dict::with uncompiled
     }
+    # Tcl 8.6 overruns its stack on a compiled "dict with NAME {}" outside a proc. It compiles no traced command.
+    proc uncompiled {args} {}
     proc updating {command -} { uplevel 1 [list info exists [lindex $command 1]] }
     proc settingArray {command -} { useArray [lindex $command end-1] none }
     proc unsettingArray {command -} {
@@ -58,7 +61,8 @@ namespace eval ::pyjanus::parallel {
 proc ::pyjanus::parallel::restore {state variables body scratchNames} {
     variable caller $state loopVariables $variables script $body
     variable observed
-    variable scratch [list ::auto_path ::errorInfo ::errorCode ::auto_index ::auto_execs ::auto_oldpath ::env]
+    variable tclVariables
+    variable scratch [list ::auto_path {*}$tclVariables]
     variable locals {} candidates {}
     foreach name $scratchNames { lappend scratch $name ::$name [dict get $state namespace]::$name }
 
@@ -82,7 +86,7 @@ proc ::pyjanus::parallel::restore {state variables body scratchNames} {
 
     # Tcl cannot watch a variable that has no name yet. These words are only where to look: any other new one is refused.
     foreach word [lsort -unique [split $body " \t\n\r;\[\]{}()\$\""]] {
-        if {[string is wordchar -strict [string map {:: ""} $word]]} { lappend candidates $word ::[string trimleft $word :] }
+        if {[string trim $word :] ne ""} { lappend candidates $word ::[string trimleft $word :] }
     }
     foreach entry [dict get $state variables] {
         lassign $entry name kind value
@@ -111,6 +115,7 @@ proc ::pyjanus::parallel::standIn {channel method handle {data ""}} {
     variable output
     switch $method {
         initialize { return {initialize finalize watch write} }
+        finalize { set ::pyjanus::parallel::problem "the body closes a channel of the script; close it after the loop" }
         write {
             dict append output $channel $data
             return [string length $data]
@@ -123,13 +128,35 @@ proc ::pyjanus::parallel::runChunk {items} {
     variable caller
     variable chunk $items
     set namespace [dict get $caller namespace]
+    set script ::pyjanus::parallel::runItems
     if {[dict get $caller inProc]} {
-        apply [list {} ::pyjanus::parallel::runItems $namespace]
-    } elseif {$namespace eq "::"} {
-        uplevel #0 ::pyjanus::parallel::runItems
-    } else {
-        namespace eval $namespace ::pyjanus::parallel::runItems
+        set script [list apply [list {} $script $namespace]]
+    } elseif {$namespace ne "::"} {
+        set script [list namespace eval $namespace $script]
     }
+    for {set level 1} {$level < [dict get $caller level]} {incr level} {
+        set script [list apply [list {} [list ::pyjanus::parallel::inOuterFrame $script]]]
+    }
+    set before [commands]
+    set answer [uplevel #0 $script]
+    if {[lindex $answer 0] ne "" || [commands] eq $before} { return $answer }
+    list [list "the body changes a namespace, an alias, a class or the name of a proc, or leaves a timer, which would\
+        be lost with the worker's copy; do that, and any \"package require\", before or after the loop" ""] {} {}
+}
+
+proc ::pyjanus::parallel::commands {} {
+    set state {}
+    foreach namespace [namespaces ::] { describeCommands state $namespace }
+    foreach alias [interp aliases {}] { dict lappend state commands $alias [interp alias {} $alias] }
+    list {*}[lmap part [dict values $state] { lsort $part }] [info class instances oo::class] [after info]
+}
+
+# Called from an empty frame that stands for one between the caller's and the global one. Those are not copied.
+proc ::pyjanus::parallel::inOuterFrame {script} {
+    set answer [uplevel 1 $script]
+    set name [lindex [uplevel 1 {info locals}] 0]
+    if {$name eq ""} { return $answer }
+    list [list "the body sets $name in a proc that called the loop's own; link it with upvar before the loop" ""] {} {}
 }
 
 # Called from the frame that stands for the caller's.
@@ -162,7 +189,8 @@ proc ::pyjanus::parallel::runItems {} {
     }
     foreach name [uplevel 1 ::pyjanus::parallel::newVariables] {
         if {![uplevel 1 [list info exists $name]]} continue
-        return [list [list "[carried $name]. For a new variable that the body does not name, set it before the loop" ""] {} {}]
+        return [list [list "the body makes the variable [string trimleft $name :] without naming it, so its use cannot be\
+            checked; set it before the loop" ""] {} {}]
     }
     set name [uplevel 1 ::pyjanus::parallel::changedUnseen]
     if {$name ne ""} { return [list [list [carried $name] ""] {} {}] }
@@ -210,7 +238,7 @@ proc ::pyjanus::parallel::newVariables {{names {}}} {
         }
         if {[dict exists $known $name]} continue
         dict set known $name {}
-        if {$skipped || $name in $scratch || [string match ::tcl_* $name]} continue
+        if {$skipped || $name in $scratch} continue
         if {[namespace exists ::[namespace qualifiers $name]]} { lappend found $name }
     }
     return $found
@@ -234,8 +262,8 @@ proc ::pyjanus::parallel::changedUnseen {} {
 }
 
 proc ::pyjanus::parallel::report {} {
-    foreach name {reads writes output standIns armed} { variable $name }
-    set changes {}
+    foreach name {reads writes output standIns armed loopVariables} { variable $name }
+    set changes [lmap name $loopVariables { uplevel 1 [list ::pyjanus::parallel::describe $name] }]
     dict for {name elements} $writes {
         set parts [lmap element [dict keys $elements] { string cat $name $element ) }]
         if {[dict exists $elements ""]} { set parts [list $name] }

@@ -79,7 +79,13 @@ LIKE_LMAP = {
     "a description's proc, redefined": """
         [FeatureSet fs] setDesc {}; fs FMatrix M 1; proc featureSetEvalfs {fes sampleList} { $fes lin X M 7 0 }
         LOOP k {0 1} { fs eval {}; fs:X }""",
-    "nested": "LOOP x {1 2} { LOOP y {3 4} { expr {$x * $y} } }",
+    "any word as a name": "list [LOOP x {ab cd} { regexp {.(.)} $x -> y; set y }] ${->}",
+    "a name like Tcl's own": "set tcl_mine 1; LOOP x {1 2} { set tcl_last $tcl_mine$x }; set tcl_last",
+    "the loop's variable, changed": "LOOP x {1 2} { append x ! }; set x",
+    "one level up": "set g 0; proc p {} { LOOP x {1 2} { upvar 1 g up; set up $x; info level } }; list [p] $g",
+    "procs of Tcl's library": "LOOP x {a b} { list [tcl_endOfWord {ab c} 0] [clock scan 2001-01-01 -gmt 1] }",
+    "nested": "LOOP x {1 2} { LOOP y {3 4} { set t [expr {$x * $y}] } }",
+    "dict with": "LOOP x {1 2} { set d [list k $x]; dict with d {}; set k }",
 }
 
 
@@ -133,7 +139,6 @@ def test_continue_gives_an_empty_result(janus):
         "bump a(k)",
         "upvar 0 a(k) link; incr link",
         "bump new",
-        "count",
         "global new; incr new",
         "collect n",
         "collect a(k)",
@@ -142,7 +147,7 @@ def test_continue_gives_an_empty_result(janus):
     ],
 )
 def test_a_value_handed_from_item_to_item_is_refused(body, in_proc, janus):
-    janus.eval("proc bump {name} { upvar 1 $name v; incr v }; proc count {} { global new; incr new }")
+    janus.eval("proc bump {name} { upvar 1 $name v; incr v }")
     janus.eval("proc collect {name} { upvar 1 $name v; lappend v 1 }")
     script = (
         f"set n 0; set a(k) 0; catch {{parallelForeach x {{1 2 3}} -jobs 1 {{{body}}}}} why; list $why $n [array get a]"
@@ -171,7 +176,7 @@ def trainers(janus, utterances):
 
     janus["accumulate"], janus["own"] = accumulate, Own()
     janus.eval("[FeatureSet fs] setDesc {}; fs FMatrix KEPT 0; [SpeakerNorm words A B] add a; proc outer {} {}")
-    janus.eval("LDA lda; LDA other; FMatrix M {{0}}; accumulate lda 0")
+    janus.eval("LDA lda; LDA other; FMatrix M {{0}}; accumulate lda 0; proc count {} { incr ::new }")
     return janus
 
 
@@ -201,6 +206,11 @@ def trainers(janus, utterances):
         ("{proc outer {} {}}", "defines the proc ::outer again"),
         ("{if {[info commands T] eq {}} {FMatrix T 0}; T set 0 0 [expr {[T get 0 0] + 1}]}", "makes T and asks"),
         ("{if {$x == 30} {FMatrix T 0}; T get 0 0}", "lasts for one item"),
+        ("{catch {rename outer {}}}", "the name of a proc"),
+        ("{namespace eval counts { variable n; incr n }}", "changes a namespace.*before or after the loop"),
+        ("{interp alias {} short {} list $x}", "an alias"),
+        ("{after 0 {set late 1}}", "leaves a timer"),
+        ("{count}", "makes the variable new without naming it.*set it before the loop"),
         ("{expr {rand()}}", "call srand"),
         ("{cd ..}", "changes the working folder"),
         ("{set env(CHANGED_BY_A_BODY) $x}", "the body changes env"),
@@ -224,6 +234,17 @@ def test_refusals_change_nothing(words, message, trainers, bits):
     with pytest.raises(JanusError, match=message):
         trainers.eval(f"parallelForeach x {{30 39}} -jobs 1 {words}")
     assert bits(trainers["lda"]) == before and trainers.eval("list [M] [other]") == "0 {}"
+
+
+def test_a_frame_that_is_not_copied_cannot_be_set(janus):
+    janus.eval("proc inner {} { parallelForeach x {1 2} -jobs 1 { uplevel 1 [list set n $x] } }")
+    with pytest.raises(JanusError, match="sets n in a proc .* upvar before the loop"):
+        janus.eval("apply {{} { set n 0; inner }}")
+
+
+def test_an_outer_file_cannot_be_closed(janus):
+    with pytest.raises(JanusError, match="close it after the loop"):
+        janus.eval("set f [open out w]; parallelForeach x {1} -jobs 1 { close $f }")
 
 
 def test_a_file_open_for_reading_is_not_mistaken_for_a_worker_s(janus):

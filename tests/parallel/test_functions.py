@@ -269,3 +269,10 @@ def test_the_workers_cpu_time_is_charged_to_the_caller():
     used = sum(dict(parallel_map(spin, range(2), jobs=2)).values())
     stop_workers()
     assert sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before >= 0.9 * used
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_change_to_an_item_is_refused(jobs):
+    with pytest.raises(JanusError, match=r"changes items.*scratch=\['items'\]"):
+        parallel_map(lambda lda: lda.accu_arrays(np.eye(2), [0, 1]), [LDA(), LDA()], jobs=jobs)
+    assert parallel_map(list.pop, [[1], [2]], jobs=jobs, scratch=["items"]) == [1, 2]
