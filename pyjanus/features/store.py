@@ -31,6 +31,8 @@ class Repeatable(Protocol):
 
     text: str
 
+    def is_redefined(self) -> bool: ...
+
     def run_repeatably(self, owner: Any, record: dict[str, Any], remedy: str) -> None: ...
 
 
@@ -119,12 +121,14 @@ class FeatureStore(JanusObject):
         return norm.source if norm is not None and norm.target == self._feature else self._feature
 
     def _restore_or_compute(self, record: dict[str, Any]) -> None:
+        features, description = self.feature_set, self.feature_set.description
+        if not self._version and getattr(description, "is_redefined", bool)():
+            raise JanusError(f"the description's proc has been defined again; use setDesc, or {REMEDY}")
         key, front_end, archive = _key(record), self._front_end_digest(), self._archive
         if self._restore(key, front_end) or (archive.refresh() and self._restore(key, front_end)) or self._rescue():
             self._hits += 1
             return
         self._misses += 1
-        features, description = self.feature_set, self.feature_set.description
         with watching() as reads:
             if self._version:
                 features.describe(record)

@@ -32,12 +32,12 @@ _read_only: ContextVar[str] = ContextVar("read_only", default="")
 
 
 def stamp(file: str) -> list[int] | None:
-    """A file's size and time, or None if it is not there."""
+    """A file's size and times, or None if it is not there. `cp -p` and tar keep the first time, but not the second."""
     try:
         status = os.stat(file)
     except OSError:
         return None
-    return [status.st_size, status.st_mtime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 @contextmanager
@@ -61,7 +61,7 @@ def read_only(reason: str) -> Iterator[None]:
 def note_read(file: FilePath) -> None:
     if (reads := _reads.get()) and (name := os.fspath(file)) not in reads.stamps:
         found = reads.stamps[name] = stamp(name)
-        if found and abs(time.time() - found[1] / 1e9) < CLOCK_TICK:
+        if found and abs(time.time() - found[2] / 1e9) < CLOCK_TICK:
             time.sleep(CLOCK_TICK)
 
 

@@ -101,6 +101,8 @@ class _ScriptBody(LoopBody):
         janus.update(self._types | self._functions | self._objects)
         janus.types.defaults = self._defaults
         janus.registry.scripts.update(self._scripts)
+        for script in self._scripts.values():
+            script.settle(janus.registry)
         janus.engine.define_guarded("::pyjanus::parallel::maySkip", self._may_skip)
         _load(janus, "worker", "restore")
         janus.engine.call("::pyjanus::parallel::restore", self._state, self._variables, self._script, self.scratch)

@@ -23,7 +23,7 @@ class Registry:
     def __init__(self, engine: Engine) -> None:
         self.engine = engine
         self.objects: dict[str, Any] = {}
-        self.scripts: dict[str, object] = {}
+        self.scripts: dict[str, Any] = {}
         """The Script behind each proc that was made for one."""
         self._names: dict[int, str] = {}
         self._routes: dict[str, dict[str, Callee]] = {}

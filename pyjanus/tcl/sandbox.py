@@ -1,10 +1,12 @@
 """The restricted interpreter, in which a description sees only its record, its set, matrices and files to read."""
 
+from itertools import chain
 from typing import Any
 
 from pyjanus import catalogue
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import watch
+from pyjanus.files.lists import join_list, parse_record
 from pyjanus.files.text import read_text
 from pyjanus.objects.base import declared
 from pyjanus.tcl.binder import BINDINGS
@@ -55,6 +57,10 @@ class Sandbox(Interpreter):
                 return to_tcl(self._call_method(word, words), self.registry)
             if word == "source" and len(words) == 1:
                 return self.engine.tk.call("::pyjanus::sandbox::include", read_text(words[0]))
+            if word == "makeArray" and len(words) == 2:
+                pairs = chain(*parse_record(words[1]).items())
+                lines = ["array", "unset", words[0], "*"], ["array", "set", words[0], join_list(pairs)]
+                return self.engine.tk.call("::pyjanus::sandbox::include", "\n".join(map(join_list, lines)))
             if word == "file" and len(words) == 2 and words[0] == "exists":
                 return int(watch.exists(words[1]))
             if word in (*catalogue.VALUE_TYPES, "puts") or (word == "file" and words and words[0] in _NAME_OPERATIONS):

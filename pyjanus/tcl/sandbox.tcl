@@ -11,6 +11,7 @@ namespace eval ::pyjanus::sandbox {
     variable repeatable {
         namespace delete ::tcl::clock
         foreach name {rand srand} { rename ::tcl::mathfunc::$name {} }
+        rename ::tcl::info::globals globals
         foreach name [info commands ::tcl::info::*] { if {$name ne "::tcl::info::exists"} { rename $name {} } }
         foreach name {info::exists array::exists array::get array::names array::size} {
             rename ::tcl::$name ::tcl::$name-local
@@ -19,7 +20,7 @@ namespace eval ::pyjanus::sandbox {
                 tailcall LOCAL $name {*}$args
             }]
         }
-        unset name tcl_platform
+        unset {*}[globals]
     }
 }
 
@@ -28,13 +29,16 @@ proc ::pyjanus::sandbox::run {repeatably definition call} {
     variable child [interp create -safe]
     try {
         set commands [$child eval {info commands}]
-        if {$repeatably} { $child eval $repeatable }
+        if {$repeatably} { $child eval $repeatable; $child hide globals }
         foreach name $commands {
             if {$name ni $pure && ($repeatably || $name ni $probing)} { $child hide $name }
         }
         $child alias unknown ::pyjanus::sandbox::outside
         $child eval $definition
-        $child eval $call
+        set result [$child eval $call]
+        # "incr ::n" finds no variable and makes one, where the usual interpreter would have had a value.
+        if {$repeatably} { foreach name [$child invokehidden globals] { outside ::$name } }
+        return $result
     } finally {
         interp delete $child
     }

@@ -59,10 +59,24 @@ class Script:
         count_utterance()
         self._run_restricted(owner, record, remedy, repeatably=True)
 
+    def is_redefined(self) -> bool:
+        """Whether a script has replaced the proc that was made of the text."""
+        return (home := self._usable_home()) is not None and any(
+            script is self and home.engine.call("info", "body", proc) != self._definition(proc)[3]
+            for proc, script in home.scripts.items()
+        )
+
     def define(self, owner: Any, registry: "Registry") -> None:
         """Make the proc in the interpreter that gave the text, where it then runs."""
         self._make_proc(owner, registry)
+        self.settle(registry)
+
+    def settle(self, registry: "Registry") -> None:
         self._home = weakref.ref(registry)
+
+    def _usable_home(self) -> "Registry | None":
+        home = self._home() if self._home else None
+        return home if home is not None and not home.engine.closed and home.engine.on_this_thread else None
 
     def _make_proc(self, owner: Any, registry: "Registry") -> None:
         if registry.engine.call("info", "complete", self.text) != "1":
@@ -83,8 +97,7 @@ class Script:
         return "proc", proc, (body.owner, body.entries), text
 
     def _registry_for(self, owner: Any) -> AbstractContextManager["Registry"]:
-        home = self._home() if self._home else None
-        if home is not None and not home.engine.closed and home.engine.on_this_thread:
+        if (home := self._usable_home()) is not None:
             return nullcontext(home)
         from pyjanus.tcl.spares import registry_for
 

@@ -136,6 +136,7 @@ def test_a_file_that_is_looked_for_is_in_the_key(stored):
     "factor",
     [
         *("$::gain", "[set ::ga[string tolower IN]]", "[global gain; set gain]", "[info exists ::gain]"),
+        *("[incr ::gain]", "[llength [lappend ::gain 1]]"),
         *("[array size ::table]", "[catch {set ::gain}]", "[own]", "[m get 0 0]", "[llength [info commands m]]"),
         *(
             "[expr {rand()}]",
@@ -157,10 +158,27 @@ def test_all_else_is_refused_without_a_version(stored, factor):
 
 
 def test_one_run_leaves_nothing_for_the_next(stored):
-    stored.eval("fs setDesc {$fes lin P GAIN [incr ::runs] 0; if {$arg(utt) eq {a}} {FMatrix m 1} else {m puts}}")
+    stored.eval("fs setDesc {$fes lin P GAIN 1 0; if {$arg(utt) eq {a}} {FMatrix m 1} else {m puts}}")
     assert [stored.eval(f"store eval {{{{utt a}} {{n {n}}}}}; fs:P") for n in range(2)] == ["2", "2"]
     with pytest.raises(JanusError, match='uses "m"'):
         stored.eval("store eval {{utt b}}")
+
+
+def test_a_file_of_the_same_size_and_time_is_another(stored):
+    stored.eval("file mtime a.wav 1000; file mtime b.wav 1000; store eval {{utt a}}; file rename -force b.wav a.wav")
+    assert stored.eval("store eval {{utt a}}; fs:P") == stored.eval("fs eval {{utt a}}; fs:P")
+
+
+def test_a_redefined_proc_is_refused(stored):
+    stored.eval("proc featureSetEvalfs {fes sampleList} { $fes lin P GAIN 7 0 }")
+    for loop in ("foreach x 1", "parallelForeach x 1 -jobs 1"):
+        with pytest.raises(JanusError, match="defined again.*-version"):
+            stored.eval(loop + " { store eval {{utt a} {x 1}} }")
+
+
+def test_a_description_may_use_make_array(stored):
+    stored.eval("fs setDesc {set a(old) 1; makeArray a $sampleList; $fes lin P GAIN $a(k) [info exists a(old)]}")
+    assert stored.eval("store eval {{utt {[a] $b}} {k 3}}; fs:P") == "6"
 
 
 def test_a_version_stands_for_all_else(stored):
