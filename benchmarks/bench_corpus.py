@@ -38,15 +38,14 @@ def _fastest(job: Callable[[], object]) -> float:
 
 def _dbase(work: Path, count: int) -> Iterator[Row]:
     line = "u{0} {{{{utt u{0}}} {{speaker s{1}}} {{adc u{0}.wav}} {{text ONE TWO THREE FOUR FIVE}}}}"
-    data, index = work / f"{count}.dat", work / f"{count}.idx"
+    data = work / f"{count}.dat"
     write_lines(data, (line.format(number, number // 100) for number in range(count)))
-    for title, arguments in {"without": data.name, "with": f"{data.name} {index.name}"}.items():
-        (work / "open.tcl").write_text(f"[DBase db] open {arguments}\n")
-        timing = measure([*PYJANUS, "open.tcl"], work)
-        yield Row(f"open a DBase of {count:,}, {title} its index", f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB")
+    (work / "open.tcl").write_text(f"[DBase db] open {data.name}\n")
+    timing = measure([*PYJANUS, "open.tcl"], work)
+    yield Row(f"open a DBase of {count:,}", f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB")
     keys = [f"u{number}" for number in range(0, count, count // LOOK_UPS)]
     with pyjanus.Interpreter() as janus:
-        janus["db"] = db = pyjanus.DBase(data, index)
+        janus["db"] = db = pyjanus.DBase(data)
         janus.call("set", "keys", keys)
         tcl = _fastest(lambda: janus.eval("foreach key $keys {db get $key}")) / len(keys)
         python = _fastest(lambda: [db[key] for key in keys]) / len(keys)

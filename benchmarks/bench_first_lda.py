@@ -65,7 +65,7 @@ def rows(work: Path) -> Iterator[Row]:
     peer = kaldi_script(workspace)
     looped, whole, kaldi = in_turns(lambda: ours(unchanged), lambda: ours(bulk), lambda: measure_kaldi(peer, step, 1))
     yield compare("First LDA, the tutorial's script unchanged", looped, kaldi, "0.56")
-    yield compare("First LDA with readLabels", whole, kaldi, "1.3")
+    yield compare("First LDA with readLabels", whole, kaldi, "1.6")
     with (workspace / "prepare" / "featdesc").open("a") as description:
         description.write(STACKING)
     peer, wide = kaldi_script(workspace, stacked=True), bulk.replace("LDA lda fs MSC 16", "LDA lda fs STACKED 117")

@@ -8,7 +8,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.bench_first_lda import kaldi_script
-from benchmarks.harness import PYJANUS, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
+from benchmarks.harness import PYJANUS, ROUNDS, Row, Timing, an4_workspace, compare, in_turns, measure, measure_kaldi
 from pyjanus import Interpreter
 from pyjanus.parallel import processes
 
@@ -85,7 +85,7 @@ def rows(work: Path) -> Iterator[Row]:
         parallel = OBJECTS + script.replace("LOOP", f"parallelForeach utt $utts -merge {merged} -jobs 2")
         runs = [partial(_time, step, plain), partial(_time, step, parallel), partial(_time_halves, step, script)]
         runs += [partial(_time_kaldi, workspace, jobs) for jobs in (1, 2) if script is LDA]
-        sequential, two_jobs, halves, *kaldi = in_turns(*runs, rounds=3)
+        sequential, two_jobs, halves, *kaldi = in_turns(*runs, rounds=min(3, ROUNDS))
         yield compare(f"{task}, 2 jobs, against foreach", two_jobs, sequential, "1.7")
         cpu = (f"{each.cpu_seconds:.2f} s" for each in (two_jobs, sequential))
         yield Row("the same, in CPU time", *cpu, f"{sequential.cpu_seconds / two_jobs.cpu_seconds:.2f}")

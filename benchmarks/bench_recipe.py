@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pyjanus
-from benchmarks.harness import PYJANUS, ROOT, SHARED, Row, Timing, an4_workspace, measure
+from benchmarks.harness import PYJANUS, ROOT, Row, Timing, an4_workspace, measure, speechocean_workspace
 from benchmarks.kaldi_recipe import Recipe
 
 SCRIPTS = ROOT / "scripts"
@@ -18,10 +18,7 @@ def rows(work: Path) -> Iterator[Row]:
     workspace = an4_workspace(work)
     measure([*PYJANUS, SCRIPTS / "recipe.tcl", workspace], work, 1)  # compiles the kernels too
     yield from _corpus("AN4", workspace, Recipe(work), "2.8%")
-    source, workspace = SHARED / "speechocean", work / "speechocean"
-    pyjanus.import_corpus(
-        source / "train", source / "lexicon.txt", workspace, dev=source / "dev", langmod=source / "langmod"
-    )
+    workspace = speechocean_workspace(work)
     yield from _corpus("speechocean", workspace, Recipe(work, workspace), "44%")
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 PYJANUS = [sys.executable, "-m", "pyjanus"]
+ROUNDS = int(os.environ.get("PYJANUS_BENCHMARK_ROUNDS", "5"))
 
 # A child's peak memory starts from its parent's, so a fresh, small parent does the measuring.
 _MEASURE = """
@@ -80,7 +81,7 @@ def measure_kaldi(script: str, cwd: Path, repeats: int = 3) -> Timing:
     return measure(["bash", "-e", "-o", "pipefail", "-c", script], cwd, repeats)
 
 
-def in_turns(*runs: Callable[[], Timing], rounds: int = 5) -> list[Timing]:
+def in_turns(*runs: Callable[[], Timing], rounds: int = ROUNDS) -> list[Timing]:
     """The fastest run of each, with the median time. They alternate, so that a slow minute meets all alike."""
     return [
         min(timings)._replace(median_seconds=statistics.median(timing.seconds for timing in timings))
@@ -108,4 +109,14 @@ def an4_workspace(work: Path, repeats: int = 1) -> Path:
     (workspace / "data").symlink_to(source / "data")
     (workspace / "step").mkdir()
     (workspace / "prepare" / "trainIDs").write_text((source / "prepare" / "trainIDs").read_text() * repeats)
+    return workspace
+
+
+def speechocean_workspace(work: Path) -> Path:
+    """Its train and dev lists, with its language model."""
+    source, workspace = SHARED / "speechocean", work / "speechocean"
+    if not source.is_dir():
+        raise Skip("the reference data (../shared) is not here")
+    flags = "-dev", source / "dev", "-langmod", source / "langmod"
+    measure([*PYJANUS, "import-corpus", source / "train", source / "lexicon.txt", workspace, *flags], work, 1)
     return workspace
