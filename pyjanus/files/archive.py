@@ -64,8 +64,12 @@ class Archive:
         now = max(time.time_ns(), self._places[key].time + 1 if key in self._places else 0)
         header = _HEADER.pack(key, now, len(entry))
         # After a failure the file may end in half an entry, so it is this writer's own again only on success.
-        file, self._own = self._own or self._new_file(), ""
-        with open(file, "ab") as stream:
+        file, self._own = self._own, ""
+        try:  # A deleted file must not come back: others' places in it would lead to the wrong entries.
+            descriptor = os.open(file, os.O_WRONLY | os.O_APPEND)
+        except FileNotFoundError:
+            descriptor = os.open(file := self._new_file(), os.O_WRONLY | os.O_CREAT, 0o666)
+        with open(descriptor, "ab") as stream:
             stream.write(header + zlib.crc32(header).to_bytes(4, "little") + entry)
             self._scanned[file] = end = stream.tell()
         self._own, self._places[key] = file, Place(now, file, end - len(entry), len(entry))
