@@ -147,6 +147,10 @@ proc ::pyjanus::parallel::runChunk {items} {
 proc ::pyjanus::parallel::commands {} {
     set state {}
     foreach namespace [namespaces ::] { describeCommands state $namespace }
+    # Any other proc is a description's, or has gone with its item.
+    dict set state procs [lmap definition [dict get $::pyjanus::parallel::caller procs] {
+        namespace which [lindex $definition 0]
+    }]
     foreach alias [interp aliases {}] { dict lappend state commands $alias [interp alias {} $alias] }
     list {*}[lmap part [dict values $state] { lsort $part }] [info class instances oo::class] [after info]
 }

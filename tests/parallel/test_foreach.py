@@ -73,6 +73,8 @@ LIKE_LMAP = {
     "features": """
         [FeatureSet fs] setDesc {$fes lin X M $arg(k) 0}; fs FMatrix M {{1 2}}
         list [LOOP k {1 2 3} { fs eval [list [list k $k]]; fs:X }] [fs:] [fs:X] [fs:M.data set 0 0 5; fs:M]""",
+    "a set that the body makes": """
+        LOOP k {1 2} { [FeatureSet fs] setDesc {$fes FMatrix X $arg(k)}; fs eval [list [list k $k]]; fs:X }""",
     "features from before": """
         [FeatureSet fs] setDesc {$fes lin X M $arg(k) 0}; fs FMatrix M {{1 2}}; fs eval {{k 3}}
         list [LOOP k {0 1} { fs:X.data get 0 $k }] [fs:X]""",
