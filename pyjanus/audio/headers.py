@@ -12,6 +12,7 @@ LIBRARY = "library"
 
 MAX_SPHERE_HEADER = 1 << 20
 MAX_CHUNKS = 1000
+MAX_PADDING = 4096
 _OTHER_MAGIC = (b"fLaC", b"OggS", b"FORM", b".snd", b"RF64", b"riff", b"caff", b"ID3\2", b"ID3\3", b"ID3\4")
 """These outrank a name or flag that says there is no header. MP3's mark does not: samples can look like it."""
 _WAV_CODINGS = {(1, 16, "<"): "01", (1, 16, ">"): "10", (6, 8, "<"): "alaw", (7, 8, "<"): "ulaw"}
@@ -65,7 +66,7 @@ def _wav_layout(stream: IO[bytes], head: bytes, file_size: int) -> Layout:
             if not channels or not 0 < rate < 10**6:
                 raise JanusError(f"the WAV header is damaged: it gives {channels} channels at {rate} Hz")
             size = file_size - position if is_placeholder(size) else size
-            _check_present(size, file_size - position)
+            _check_size(stream, position, size, file_size, order)
             return Layout(_WAV_CODINGS.get((tag, bits, order), LIBRARY), position, size, channels, rate)
         position += size + size % 2
     raise JanusError("truncated, or not a WAV file: it has no samples")
@@ -94,12 +95,23 @@ def _sphere_layout(stream: IO[bytes], head: bytes, file_size: int) -> Layout:
     if compression or law not in ("pcm", "ulaw", "alaw") or "pack" in order:
         coding = order if "pack" in order else fields["sample_coding"]
         raise JanusError(f"the SPHERE coding {quoted(coding)} is not built; convert the file to WAV")
-    _check_present(size, file_size - offset)
+    _check_size(stream, offset, size, file_size)
     if law == "pcm":
         law = order if width == 2 and order in ("01", "10", "auto") else LIBRARY
     return Layout(law, offset, size, channels, rate)
 
 
-def _check_present(size: int, found: int) -> None:
+def _check_size(stream: IO[bytes], offset: int, size: int, file_size: int, order: str = "<") -> None:
+    """The samples must all be there, and only padding, a chunk or a tag may follow them."""
+    found = file_size - offset
     if size > found:
         raise JanusError(f"truncated: the header gives {size:,} bytes of samples, but {found:,} are there")
+    if found - size > MAX_PADDING:
+        stream.seek(offset + size)
+        name, length = struct.unpack_from(order + "4sI", stream.read(16).removeprefix(b"\0"))
+        is_chunk = re.fullmatch(rb"(?!RIF|NIST)[ -~]{4}", name) and length <= found - size
+        if not (is_chunk or name.startswith((b"ID3", b"APET"))):
+            raise JanusError(
+                f"the header gives {size:,} bytes of samples, but {found:,} are there; files were joined, or the"
+                " recording was not closed (sox --ignore-length mends that)"
+            )

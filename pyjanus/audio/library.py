@@ -66,6 +66,11 @@ class Decoder:
             # Some writers count the 8 bytes of a chunk's own header.
             if int(claimed) > int(found) + 8 and not is_placeholder(int(claimed)):
                 raise JanusError(f"truncated: the header gives {int(claimed):,} bytes, but {int(found):,} are there")
+        if re.search("truncated file|file seems to be truncated", sound.extra_info, re.IGNORECASE):
+            raise JanusError("truncated: it has fewer samples than its header gives")
+        # Where libsndfile's writer cannot go back to its header, it writes the header again among the samples.
+        if sound.subtype.startswith(_EXACT_SEEKS) and (head := read_at(stream, 0, 512))[:16] in head[16:]:
+            raise JanusError("it was written to a pipe, and its header is repeated among its samples; pipe WAV instead")
         if sound.format == "OGG":
             _check_ogg_end(stream)
         if not sound.frames:

@@ -142,3 +142,32 @@ def test_an_archive_that_kaldi_wrote(kaldi):
     Path("in.scp").write_text("a a.wav\nb a.wav\n")
     kaldi("wav-copy", "scp:in.scp", "ark,scp:wav.ark,wav.scp")
     np.testing.assert_array_equal(read_audio(Path("wav.scp").read_text().split()[-1]).samples, whole(data))
+
+
+@pytest.mark.parametrize("format", ["WAV", "NIST"])
+def test_joined_files_are_refused(format):
+    with pytest.raises(JanusError, match="files were joined"):
+        read(2 * encoded(format, "PCM_16"))
+
+
+def test_samples_past_a_wav_headers_size_are_refused_but_chunks_and_tags_are_not():
+    data = encoded("WAV", "PCM_16")
+    with pytest.raises(JanusError, match="gives 4,096 bytes of samples, but 280,000 are there"):
+        read(data[:40] + struct.pack("<I", 4096) + data[44:])
+    for tail in (b"LIST" + struct.pack("<I", 9000), b"ID3\3\0\0\0\0"):
+        np.testing.assert_array_equal(read(data + tail + bytes(9000)), whole(data))
+
+
+def test_a_header_that_a_pipe_repeated_is_not_read_as_samples():
+    data = encoded("W64", "PCM_16")
+    header = data[:16] + bytes(8) + data[24:96] + struct.pack("<Q", 24)
+    with pytest.raises(JanusError, match="written to a pipe"):
+        read(2 * header + data[104:] + header)
+
+
+@pytest.mark.parametrize("format", ["VOC", "MAT4"])
+def test_what_libsndfile_only_logs_as_truncated_is_refused(format):
+    data = encoded(format, "PCM_16")
+    np.testing.assert_array_equal(read(data), whole(data))
+    with pytest.raises(JanusError, match="truncated"):
+        read(data[: len(data) // 2])
