@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 
 from pyjanus.errors import JanusError, log, quoted, some_names
 from pyjanus.files import FilePath
@@ -20,6 +21,7 @@ from pyjanus.lexicon.spelling import (
     PAD,
     SCHWA,
     SILENCE,
+    SILENT_LABELS,
     SILENT_WORDS,
     UNKNOWN_PHONE,
     Lexicon,
@@ -38,7 +40,11 @@ _BOUNDARY = re.compile(r"[-.\u02c8\u02cc]|#\d*")
 """Between syllables or words, IPA's stress marks, and Kaldi's disambiguation symbols."""
 _PROSE = re.compile(r"[^\W\d_]{3}")
 _LONG_WORD = re.compile(r"[A-Za-z]{4,}")
-_NO_PHONE = re.compile(r"\d+\.\d+|/.+|.+/,?")
+_NO_PHONE = re.compile(r"\d+\.\d+|/.+|.+[/,]|.*[\u200b\u2060\ufeff].*")
+_SEPARATORS = frozenset(["|", ":", "=", ",", "->", "=>"])
+_COMMENT_SIGN = re.compile(r"[#;]|(?:##|;;).*")
+"""Such a word starts a comment unless phones follow it. CMUdict starts other words with # and ; too."""
+_PLAIN_LINE = re.compile(r"[^\s#;{]\S*+\s[^\t#;/\[{}]*+")
 
 
 @dataclass(slots=True)
@@ -46,17 +52,18 @@ class _Line:
     number: int
     word: str
     fields: list[str]
-    remark: list[str]
+    remark: Sequence[str] = ()
     """What follows a # or the like."""
     phrase: Sequence[str] = ()
     """The word's parts after the first, where blanks come before the line's first tab."""
+    may_be_comment: bool = False
 
 
 @collector_paused()
 def read_lexicon(file: FilePath, *, keep_stress: bool = False) -> Lexicon:
     """Phones lose the stress digits 0, 1 and 2, unless `keep_stress` is set or higher digits show them to be tones."""
-    # Not a bare ; or #, with which CMUdict starts some words.
-    texts = list(read_lines(file, comments=(";;", "##")))
+    numbered = read_lines(file, comments=())
+    texts = [(number, text) for number, line in numbered for text in map(str.strip, line.splitlines()) if text]
     braces_are_phones = any(_has_bare_brace(text) for _, text in texts if "{" in text or "}" in text)
     lines = []
     for number, text in texts:
@@ -64,11 +71,10 @@ def read_lexicon(file: FilePath, *, keep_stress: bool = False) -> Lexicon:
             lines.append(_split(number, text, braces_are_phones))
         except JanusError as error:
             raise JanusError(f"{file}:{number}: {error}") from None
-    entries = [line for line in lines if line.word not in ("#", ";")]
+    entries = [line for line in lines if not line.may_be_comment]
     _drop_weights(entries)
-    symbols = {field for line in entries for field in line.fields}
-    # The signs # and ; are words where phones follow them, and start comments otherwise.
-    lines = [line for line in lines if line.word not in ("#", ";") or (line.fields and symbols.issuperset(line.fields))]
+    symbols = _symbols(entries)
+    lines = [line for line in lines if not line.may_be_comment or (line.fields and symbols.issuperset(line.fields))]
     is_tabbed = all("\t" in text for _, text in texts if text[0] not in "#;")
     for line in lines:
         if line.phrase and not is_tabbed and not symbols.isdisjoint(line.phrase):
@@ -96,6 +102,10 @@ def write_lexicon(file: FilePath, entries: Iterable[tuple[str, Pronunciation]]) 
     write_lines(file, (line(name, phones) for name, phones in entries))
 
 
+def _symbols(lines: Iterable[_Line]) -> set[str]:
+    return set(chain.from_iterable(line.fields for line in lines))
+
+
 def _has_bare_brace(text: str) -> bool:
     """SAMPA has the phones { and }."""
     fields = text.split()[1:]
@@ -103,9 +113,11 @@ def _has_bare_brace(text: str) -> bool:
 
 
 def _split(number: int, text: str, braces_are_phones: bool) -> _Line:
-    word, rest, *_ = *text.split(None, 1), ""
-    if word in ("#", ";"):
-        return _Line(number, word, rest.split(), [])
+    word, *fields = text.split()
+    if _PLAIN_LINE.fullmatch(text):
+        return _Line(number, word, fields)
+    if _COMMENT_SIGN.fullmatch(word):
+        return _Line(number, word, fields, may_be_comment=True)
     is_braced = word[0] == "{" and word[-1] == "}" and not word[1:2].isalpha()
     if not braces_are_phones and (is_braced or (text[-1] == "}" and "{" in text)):
         # A Janus dictionary, whose phones may have tags.
@@ -114,7 +126,7 @@ def _split(number: int, text: str, braces_are_phones: bool) -> _Line:
             raise JanusError("the word is empty")
         tagged = [text for each in lists for text in split_list(each) if text.strip()]
         phones = [split_list(text)[0] if len(text.split()) > 1 else text.strip() for text in tagged]
-        return _Line(number, "_".join(word.split()), phones, [])
+        return _Line(number, "_".join(word.split()), phones)
     text, remark, *_ = *_REMARK.split(text, 1), ""
     before, _, after = text.rstrip().partition("\t")
     phrase = before.split()[1:] if after else []
@@ -126,6 +138,12 @@ def _split(number: int, text: str, braces_are_phones: bool) -> _Line:
         rest = rest[symbol.end() :] if (symbol := _OUTPUT_SYMBOL.match(rest)) else rest
         if (enclosed := _ENCLOSED.fullmatch(rest)) and (len(rest.split()) > 1 or len(rest) == len("/a/")):
             rest = enclosed[1] or enclosed[2]
+    columns = [column.strip() for column in rest.split("\t") if column.strip()]
+    if any(" " in column for column in columns) and not all(map(_NUMBER.fullmatch, " ".join(columns[:-1]).split())):
+        raise JanusError(
+            f"cannot tell whether the phones of {word} are {' or '.join(map(quoted, columns))}; remove the other"
+            " columns, and give each pronunciation a line"
+        )
     return _Line(number, word, rest.split(), remark.split(), phrase)
 
 
@@ -164,7 +182,7 @@ def _remark_phones(line: _Line, symbols: set[str], file: FilePath) -> list[str]:
 
 
 def _with_phones(lines: list[_Line], file: FilePath) -> list[_Line]:
-    boundaries = set(filter(_BOUNDARY.fullmatch, {field for line in lines for field in line.fields}))
+    boundaries = set(filter(_BOUNDARY.fullmatch, _symbols(lines)))
     for line in lines if boundaries else ():
         line.fields = [field for field in line.fields if field not in boundaries] or line.fields
     if not any(line.fields for line in lines):
@@ -177,7 +195,7 @@ def _with_phones(lines: list[_Line], file: FilePath) -> list[_Line]:
 
 def _check_split(lines: list[_Line], file: FilePath) -> None:
     """Refuse pronunciations that are written without blanks. A whole-word model, named after its word, is no such."""
-    shared = {field for line in lines if len(line.fields) > 1 for field in line.fields} | {SILENCE, UNKNOWN_PHONE}
+    shared = _symbols(line for line in lines if len(line.fields) > 1) | {SILENCE, UNKNOWN_PHONE}
     words = [line for line in lines if len(line.word) > 1 and not EVENT.fullmatch(line.word)]
     alone = [(line, phone_name(line.fields[0], keep_stress=False)) for line in words if len(line.fields) == 1]
     unsplit = [
@@ -193,15 +211,23 @@ def _check_split(lines: list[_Line], file: FilePath) -> None:
             f"{file}:{line.number}: {quoted(line.fields[0])} would be a single phone, the whole of {line.word};"
             " put blanks between the phones"
         )
+    if unsplit:
+        examples = some_names([f"{line.word} ({line.fields[0]})" for line in unsplit])
+        log.warning(f"{file}:{unsplit[0].number}: {len(unsplit)} words are one long phone each: {examples}")
 
 
 def _check_phones(lines: list[_Line], file: FilePath) -> None:
-    """Refuse what is left of other columns: a number with a point, a slash, or a word before phones that are short."""
-    later = {field for line in lines for field in line.fields[1:]}
+    """Refuse what is left of other columns: a number with a point, a separator, or a word that is unlike the phones."""
+    later = set(chain.from_iterable(line.fields[1:] for line in lines))
     first = {line.fields[0] for line in lines if len(line.fields) > 1}
     odd = {field for field in first | later if _NO_PHONE.fullmatch(field)}
-    if not any(_PROSE.search(field) for field in later if field.upper() not in (SILENCE, UNKNOWN_PHONE)):
+    if len(first) == 1:
+        odd |= first & _SEPARATORS
+    spoken = [field for field in later if field.upper() not in (SILENCE, UNKNOWN_PHONE)]
+    if not any(map(_PROSE.search, spoken)):
         odd.update(filter(_LONG_WORD.fullmatch, first - {SCHWA}))
+    if "".join(spoken).isupper() and (lower := {field for field in first if field[1:].isalpha() and field.islower()}):
+        odd |= lower.intersection(line.word for line in lines) - SILENT_LABELS
     for line in (line for line in lines if odd and not odd.isdisjoint(line.fields)):
         raise JanusError(
             f"{file}:{line.number}: {quoted(next(filter(odd.__contains__, line.fields)))} would be a phone of"
@@ -210,15 +236,17 @@ def _check_phones(lines: list[_Line], file: FilePath) -> None:
 
 
 def _lexicon(lines: list[_Line], keep_stress: bool, file: FilePath) -> Lexicon:
-    symbols = {field for line in lines for field in line.fields}
+    symbols = _symbols(lines)
     keep_stress = keep_stress or any(map(_TONE.search, symbols))
     names = {symbol: phone_name(symbol, keep_stress) for symbol in symbols}
     if PAD in symbols:
         log.info(f"{file}: the phone {PAD} is called {SCHWA} in the workspace, where {PAD} is the pad phone")
 
     def entry(line: _Line) -> tuple[str, Pronunciation]:
-        word, phones = base_spelling(line.word), tuple(map(names.__getitem__, line.fields))
-        is_renamed = word in SILENT_WORDS and phones != (SILENCE,)
-        return spoken_name(word) + line.word[len(word) :] if is_renamed else line.word, phones
+        name, phones = line.word, tuple(map(names.__getitem__, line.fields))
+        if name.startswith(SILENT_WORDS) and phones != (SILENCE,):
+            word = base_spelling(name)
+            name = spoken_name(word) + name[len(word) :]
+        return name, phones
 
     return Lexicon(map(entry, lines), keep_stress=keep_stress)

@@ -95,11 +95,12 @@ class Lexicon:
         for name, phones in self._named.items():
             named.setdefault(base_spelling(name), {})[name] = phones
         for word in words:
-            (first, *others), own = self._words[word], named.get(word, {})
-            yield word, first
-            unnamed = [phones for phones in others if phones not in own.values()]
-            yield from ((f"{word}({number})", phones) for number, phones in enumerate(unnamed, 2))
-            yield from own.items()
+            variants, own = self._words[word], named.get(word, {})
+            yield word, variants[0]
+            if len(variants) > 1 or own:
+                unnamed = [phones for phones in variants[1:] if phones not in own.values()]
+                yield from ((f"{word}({number})", phones) for number, phones in enumerate(unnamed, 2))
+                yield from own.items()
 
     def extended(self, other: "Lexicon") -> "Lexicon":
         """With the words that only the other has. Letter case makes a new word only where the other says so."""

@@ -9,6 +9,7 @@ from pyjanus.lexicon.dictionary import Dictionary
 from pyjanus.lexicon.lexicon_files import read_lexicon, write_lexicon
 from pyjanus.lexicon.phones import Phones, Tags
 from pyjanus.lexicon.spelling import Lexicon
+from tests.corpora import put
 
 
 def lexicon(text, **options):
@@ -111,7 +112,14 @@ def test_nothing_is_misread_or_lost_in_a_saved_copy(text, expected):
         ("no noʊ\ntwo tu", "lexicon:1: .*put blanks between the phones"),
         ("hello ni hao # shi jie", "lexicon:1: cannot tell"),
         ("san S AE N\nsan jose S AE N OW", 'lexicon:2: "jose" would be a phone of san'),
-        ("go\tG OW\t0.5", '"0.5" would be a phone'),
+        ("go G OW 0.5", '"0.5" would be a phone'),
+        ("go\tG OW\t17", 'the phones of go are "G OW" or "17"'),
+        ("go\tverb\tG OW", 'the phones of go are "verb" or "G OW"'),
+        ("to\tT UW\tT AH", "give each pronunciation a line"),
+        ("to T UW, T AH", '"UW," would be a phone'),
+        ("go : G OW\nto : T UW", '":" would be a phone'),
+        ("go G\u200b OW", "would be a phone of go"),
+        ("to T UW\ngo to G OW T UW", 'lexicon:2: "to" would be a phone of go'),
         ("up\t/ʌ p/, /ə p/", "would be a phone"),
         ("teapot t i: # p Q t", "lexicon:1: cannot tell whether .* is a comment or more phones"),
         ("go G OW\nto T UW\ntogo T UW\tG OW", "lexicon:3: cannot tell"),
@@ -189,3 +197,14 @@ def test_a_variant_may_have_any_suffix_that_a_dictionary_takes():
     found = lexicon("READ {R IY D}\nREAD(PAST) {R EH D}\n")
     assert found.pronunciations("READ") == [("R", "IY", "D"), ("R", "EH", "D")]
     assert fitted(found, "read read(past)") == ["READ", "READ(PAST)"]
+
+
+def test_no_word_is_lost_to_a_comment_sign_or_an_odd_line_end():
+    put("lexicon", "## a header\n;;; no phones here\nsing S IH NG\u2028is IH Z\n##ing IH NG\n")
+    assert list(read_lexicon("lexicon")) == ["sing", "is", "##ing", "<unk>"]
+
+
+def test_a_few_pronunciations_without_blanks_are_named(caplog):
+    put("lexicon", "go g o\nto t u\nno n o\ncat kat\n")
+    read_lexicon("lexicon")
+    assert "lexicon:4" in caplog.text and "cat (kat)" in caplog.text
