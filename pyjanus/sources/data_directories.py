@@ -44,17 +44,27 @@ def read_table(file: FilePath | None, problems: Problems) -> dict[str, Row]:
     table: dict[str, Row] = {}
     for place, line in table_lines(file, problems) if file else ():
         key, value = split_key(line)
-        if (first := table.setdefault(key, Row(place, value))).value != value:
-            problems.add("keys with two different lines", f"{key} at {first.place} and {place}", [key])
+        _enter(table, key, Row(place, value), problems)
     return table
+
+
+def _enter(table: dict[str, Row], key: str, row: Row, problems: Problems) -> None:
+    if (first := table.setdefault(key, row)).value != row.value:
+        problems.add("keys with two different lines", f"{key} at {first.place} and {row.place}", [key])
 
 
 def read_speakers(folder: Path, problems: Problems) -> dict[str, Row]:
     """Each utterance's speaker, from utt2spk or else spk2utt."""
-    if file := table_file(folder, "utt2spk"):
-        return read_table(file, problems)
-    rows = read_table(table_file(folder, "spk2utt"), problems)
-    return {key: Row(row.place, speaker) for speaker, row in rows.items() for key in row.value.split()}
+    by_utterance, by_speaker = table_file(folder, "utt2spk"), table_file(folder, "spk2utt")
+    table = read_table(by_utterance, problems)
+    for place, line in table_lines(by_speaker, problems) if by_speaker else ():
+        speaker, *keys = line.split()
+        for key in keys:
+            if not by_utterance:
+                _enter(table, key, Row(place, speaker), problems)
+            elif key not in table or table[key].value != speaker:
+                problems.pass_over("entries of spk2utt that utt2spk does not have", f"{place}: {speaker} {key}")
+    return table
 
 
 def read_data_directory(folder: Path, transcripts: FilePath | None, root: FilePath | None, features: bool) -> Source:
@@ -69,7 +79,10 @@ def read_data_directory(folder: Path, transcripts: FilePath | None, root: FilePa
     problems.unused += recording_problems.unused
     utterances = list(_cut(segments, problems)) if segments else [Utterance(key, "") for key in files]
     by_recording: dict[str, list[Utterance]] = {key: [] for key in files}
-    texts = read_table(transcripts or table_file(folder, "text"), problems)
+    own_text = table_file(folder, "text")
+    if transcripts and own_text and not own_text.samefile(transcripts):
+        problems.pass_over("transcripts that -transcripts replaces", str(own_text))
+    texts = read_table(transcripts or own_text, problems)
     for utterance in utterances:
         utterance.tokens = tuple(texts.pop(utterance.key).value.split()) if utterance.key in texts else None
         by_recording.setdefault(utterance.recording or utterance.key, []).append(utterance)

@@ -22,9 +22,10 @@ _TRANSCRIPT_SUFFIXES = (".txt", ".lab")
 _FEATURE_SUFFIX = ".npy"
 _LISTS = re.compile(r"(text|transcript(ion)?s?)(\.txt|\.tsv)?|.*\.(trans\.txt|transcription)", re.IGNORECASE)
 _KALDI_FILES = ("utt2spk", "spk2utt", "frame_shift")
-_DOCUMENTS = re.compile(r"readme|licen[cs]e|copying|notes|lexicon|dict", re.IGNORECASE)
+_DOCUMENTS = re.compile(r"readme|licen[cs]e|copying|notes\Z|lexicon|dict(?:ionary)?\Z", re.IGNORECASE)
 _SPHINX_LINE = re.compile(r"(.*?)\s*\((\S+)\)")
 _TIMIT_SPAN = re.compile(r"0 \d{4,} ")
+"""TIMIT's first and last sample. They are words unless the sentence is written out or has TIMIT's labels beside it."""
 _TIMED_LINE = re.compile(r"[\d.]+\s+[\d.]+\s")
 
 
@@ -181,7 +182,7 @@ def _add_transcript(
     for file in _with_suffix(paths, _TRANSCRIPT_SUFFIXES):
         is_wanted = use_files and utterance.tokens is None
         try:
-            tokens = _read_transcript(file)
+            tokens = _read_transcript(file, paths)
         except (JanusError, OSError) as error:
             if is_wanted:
                 problems.add("unreadable transcripts", explain(error), [utterance.key])
@@ -193,10 +194,13 @@ def _add_transcript(
             problems.pass_over("transcripts that another replaces", file)
 
 
-def _read_transcript(file: str) -> tuple[str, ...] | None:
+def _read_transcript(file: str, beside: list[str]) -> tuple[str, ...] | None:
     """None for a .lab file of timed labels."""
     lines = [line for _, line in read_lines(file, comments=(), may_be_empty=True)]
     if lines and _stem_and_suffix(file)[1] == ".lab" and _TIMED_LINE.match(lines[-1]):
         return None
     text = " ".join(lines)
-    return tuple(text[span.end() if (span := _TIMIT_SPAN.match(text)) else 0 :].split())
+    span = _TIMIT_SPAN.match(text)
+    if span and (text.rstrip('"').endswith((".", "?", "!")) or _with_suffix(beside, (".phn", ".wrd"))):
+        text = text[span.end() :]
+    return tuple(text.split())

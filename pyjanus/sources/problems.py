@@ -1,5 +1,6 @@
 """What is wrong with a corpus, gathered so that its owner hears all of it at once."""
 
+import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -28,6 +29,11 @@ class Problems:
 
     def pass_over(self, kind: str, detail: str) -> None:
         self.unused.append(Problem(kind, detail))
+
+    def forget_unused(self, files: Iterable[str]) -> None:
+        """These files were of use after all."""
+        paths = set(map(os.path.abspath, files))
+        self.unused = [problem for problem in self.unused if os.path.abspath(problem.detail) not in paths]
 
     def include(self, other: "Problems", key_prefix: str) -> None:
         for key, problems in other.by_key.items():

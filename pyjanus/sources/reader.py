@@ -12,6 +12,7 @@ from pyjanus.sources.keys import check_keys
 from pyjanus.sources.utterances import Source, Utterance
 
 _TIMIT_FOLDERS = re.compile(r"(?:.*/)?dr[1-8]/[^/]+", re.IGNORECASE)
+_SPLIT = re.compile(r"train|test|(?<![a-z])(?:dev|eval|valid(?:ation)?)(?![a-z])", re.IGNORECASE)
 
 
 def read_source(
@@ -62,12 +63,19 @@ def read_source(
 
 
 def _name_speakers_after_folders(utterances: list[Utterance]) -> None:
-    """Where folders differ at several levels, only the files' names can tell which level is the speaker's."""
+    """Where folders differ at several levels, only the files' names can tell which level is the speaker's.
+
+    They may as well name a session, so only a corpus's splits, such as train/ and test/, may differ above that level.
+    """
     shared = len(os.path.commonprefix([each.relative_stem.split("/")[:-1] for each in utterances]))
+    outermost = {folder for each in utterances for folder in each.relative_stem.split("/")[:-1][shared : shared + 1]}
+    has_splits = any(map(_SPLIT.search, outermost))
     homes: dict[str, list[str]] = {}
     for utterance in utterances:
         *folders, name = utterance.relative_stem.split("/")
         level = _level_in_name(folders, name)
+        if level is not None and level > shared and not has_splits:
+            level = None
         if level is None and (len(folders) <= shared + 1 or _TIMIT_FOLDERS.fullmatch("/".join(folders))):
             level = len(folders) - 1
         if level is None or homes.setdefault(folders[level], folders[:level]) != folders[:level]:

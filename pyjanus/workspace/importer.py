@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from pyjanus.errors import JanusError, did_you_mean, log, some_names
@@ -223,6 +224,7 @@ class _Import:
                     if stops_short(max(found[0]), frame_n + MAX_OVERRUN_FRAMES, shift):
                         self.partly_labelled.add(utterance.key)
                     has_silence = has_silence or any(model.startswith(f"{SILENCE}-") for model in found[1])
+        labels.account_for(chain.from_iterable(self.parts.values()))
         if self.label_counts and not has_silence:
             log.warning("no frame is labelled as silence; if blank intervals are silence, give -phoneMap {{} SIL}")
 

@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +107,21 @@ class CorpusLabels:
             self.problems.add("unusable labels", explain(error) + hint, [utterance.key])
             return None
         return frames.tolist(), [self.names[index] for index in indices.tolist()]
+
+    def account_for(self, utterances: Iterable[Utterance]) -> None:
+        """List the labels that belong to none of the utterances. The others are no strays, even beside the audio."""
+        names = {name for each in utterances for name in (each.recording, each.relative_stem, each.key)}
+        for key in sorted(self._keys - names):
+            self.problems.pass_over("labels without an utterance", f"{self.place}: {key}")
+        owned = {file for name in names for file in self._files.get(name, ())}
+        files = {file for found in self._files.values() for file in found if self._is_label_file(file)}
+        self.problems.forget_unused([os.fspath(self.place), *files])
+        for file in sorted(files - owned):
+            self.problems.pass_over("labels without an utterance", file)
+
+    def _is_label_file(self, file: str) -> bool:
+        suffix = os.path.splitext(unpacked_name(file))[1].lower()
+        return suffix == _USUAL_SUFFIXES[self.format or "janus"] or format_by_name(file) is not None
 
     def _all_models(self) -> dict[str, int]:
         if len(self.names) != len(SEGMENTS) * len(self.lexicon.phones):

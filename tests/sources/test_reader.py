@@ -73,6 +73,8 @@ def test_a_path_under_two_folders_needs_a_root():
         ("ann/day1/1 bo/day1/2", None),
         ("ann/monday/1 bo/friday/2", None),
         ("ann/day1/day1_1 bo/day1/day1_2", None),
+        ("ann/day1/day1_1 bo/day2/day2_1", None),
+        ("ann/1/take_1 bo/2/take_2", None),
     ],
 )
 def test_speakers_come_from_folders_only_where_that_is_clear(stems, speakers):
@@ -119,3 +121,35 @@ def test_features_are_taken_beside_audio_only_on_request():
 )
 def test_only_commands_that_decode_one_file_are_understood(command, expected):
     assert decoded_file(command) == expected
+
+
+def test_lines_of_spk2utt_that_disagree_are_listed():
+    put("in/wav.scp", "a /a.wav\nb /b.wav\nc /c.wav\n")
+    put("in/spk2utt", "s a b\nt b\ns c\n")
+    source = read_source("in")
+    assert found(source, "speaker") == {"a": "s", "c": "s"} and list(source.problems.by_key) == ["b"]
+    put("in/utt2spk", "a s\nb s\nc s\n")
+    assert unused(read_source("in")) == "in/spk2utt:2: t b"
+
+
+def test_transcripts_that_are_not_used_are_listed():
+    put("in/wav.scp", "a /a.wav\n")
+    put("in/text", "a old\n")
+    put("new", "a new\n")
+    assert unused(read_source("in", transcripts="new")) == "in/text"
+    sound("folder/a.wav")
+    for name in ("a", "dictation1", "cmudict"):
+        put(f"folder/{name}.txt", "yes")
+    assert list(read_source("folder").problems.by_key) == ["dictation1"]
+
+
+def test_leading_numbers_are_words_except_in_timit():
+    for key, text in {"digits": "0 1984 7", "written": "0 46797 She had it.", "labelled": "0 8000 no"}.items():
+        sound(f"in/{key}.wav")
+        put(f"in/{key}.txt", text)
+    put("in/labelled.phn", "0 8000 n")
+    assert found(read_source("in")) == {
+        "digits": ("0", "1984", "7"),
+        "labelled": ("no",),
+        "written": ("She", "had", "it."),
+    }

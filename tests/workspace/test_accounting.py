@@ -202,3 +202,14 @@ def test_a_running_import_is_left_alone():
         with pytest.raises(JanusError, match="another import is writing ws"):
             import_corpus("in", "lexicon", "ws")
     assert os.listdir("ws") == ["prepare"]
+
+
+@pytest.mark.parametrize(("place", "stray"), [("in", "in/typo.phn"), ("in/all.ctm", "in/all.ctm: typo")])
+def test_labels_are_listed_only_if_no_utterance_has_them(place, stray):
+    corpus("in", a="no")
+    for key in ("a", "typo") if place == "in" else ():
+        put(f"in/{key}.phn", "0 8000 N\n")
+    if place != "in":
+        put(place, "a 1 0 0.5 N\ntypo 1 0 0.5 N\n")
+    import_corpus("in", "lexicon", "ws", labels=place, test_share=0)
+    assert table("skipped.txt") == [["-", "labels without an utterance", stray]]
