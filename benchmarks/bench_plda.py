@@ -70,7 +70,7 @@ def fastest(*functions):
 def rows(work: Path) -> Iterator[Row]:
     make_data(work)
     train = "PLDA plda; plda accuVectors {} utt2spk; plda update {}; plda save ours.plda"
-    for source, target in (("ark:train.ark", "3, under 400 MB"), ("scp:train.scp", "")):
+    for source, target in (("ark:train.ark", "5, under 400 MB"), ("scp:train.scp", "")):
         kaldi = measure_kaldi(f"ivector-compute-plda ark:spk2utt {source} kaldi.plda", work, 2)
         yield compare(f"train, 10 iterations, {source[:3]}", run(work, train.format(source, "-iter 10")), kaldi, target)
     yield compare("train to convergence, scp (Kaldi: 10 iterations)", run(work, train.format(source, "")), kaldi)

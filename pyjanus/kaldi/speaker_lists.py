@@ -73,7 +73,7 @@ class Numbering:
 
     def indices(self, block: Columns, column: int) -> NDArray[np.int32]:
         fields, known = block.firsts + column, len(self._numbers)
-        if known > self._tabled and self._looked_up > 4 * known:
+        if known > self._tabled and self._looked_up > known:
             self._table, self._tabled, self._looked_up = WordTable(self._numbers), known, 0
         found = self._table.find(block.text, fields) if self._table else np.full(len(fields), -1, np.int32)
         new = _joined(block.text, fields[found < 0]).split()

@@ -22,7 +22,7 @@ from pyjanus.kaldi import tables as kaldi_tables
 from pyjanus.kaldi.arrays import BINARY, pack_header, parse_rows, read_header
 from pyjanus.objects.marks import FromText
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 BLOCK_ROWS = 2048
 MAX_DIM = 10_000
 MAX_VALUE = 1e39

@@ -125,17 +125,21 @@ class PldaEstimation:
     def get_stats_from_class_mean(self) -> None:
         psi, transform = _diagonalise(self.within_var, self.between_var)
         back = self.within_var @ transform.T
+        # All that depends on a speaker's number of vectors is worked out once for each such number.
+        sizes, kinds = np.unique(self._sizes[:, 0], return_inverse=True)
+        shrink, totals = 1 / (1 + sizes[:, None] * psi), np.bincount(kinds, self._weights[:, 0])
+        # Each speaker's mean splits into a residual and a hidden value, which is size * psi times the residual.
         between, within = np.zeros((2, self.dim, self.dim))
+        to_residual = shrink * np.sqrt(sizes)[:, None]
         for start in range(0, len(self._means), BLOCK_SPEAKERS):
             rows = slice(start, start + BLOCK_SPEAKERS)
-            weights, sizes = self._weights[rows], self._sizes[rows]
-            rotated, shrink = self._means[rows] @ transform.T, 1 / (1 + sizes * psi)
-            # Each speaker's mean splits into a hidden value and a residual, which have the same variance.
-            residual = rotated * shrink
-            rotated -= residual
-            shrink *= psi
-            between += _moment(rotated, shrink, weights)
-            within += _moment(residual, shrink, weights * sizes)
+            residual = self._means[rows] @ transform.T
+            residual *= to_residual[kinds[rows]]
+            within += _gram(residual, self._weights[rows])
+            residual *= np.sqrt(self._sizes[rows])
+            between += _gram(residual, self._weights[rows])
+        between = between * np.outer(psi, psi) + np.diag(totals @ shrink * psi)
+        within += np.diag(totals * sizes @ shrink * psi)
         self.between_var_stats += _symmetric(back @ between @ back.T)
         self.within_var_stats += _symmetric(back @ within @ back.T)
         self.between_var_count += self.stats.class_weight
