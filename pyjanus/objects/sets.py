@@ -173,7 +173,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
     @classmethod
     def instances(cls) -> list[Self]:
         """Every set of this type in the process, but for any whose construction failed or is under way."""
-        return [each for each in list(_live_sets.values()) if isinstance(each, cls) and hasattr(each, "_items")]
+        return [each for each in list(_live_sets.values()) if isinstance(each, cls) and "_items" in vars(each)]
 
     def summary(self) -> str:
         shown = some_names(self.names, 5)

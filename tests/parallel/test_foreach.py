@@ -322,3 +322,9 @@ def test_only_a_fault_of_the_utterance_is_skipped(jobs, janus, caplog):
             janus.eval(f"{loop} {{{slip}}}")
     with pytest.raises(JanusError, match="only 0 of 4 utterances could be used; the first of the others is a: .*bad"):
         janus.eval(loop + " { skipUtterance bad }")
+
+
+def test_deleting_an_item_is_no_use_of_other_sets(janus):
+    janus.eval("[FeatureSet fs] setDesc {}; fs eval {}")
+    body = "[Phones own] add A; own delete A; fs eval {}; set x"
+    assert janus.eval(f"parallelForeach x {{1 2}} -jobs 1 {{{body}}}") == "1 2"
