@@ -74,6 +74,8 @@ class Spans(NamedTuple):
 
 
 class Aligner(Worker[Spans]):
+    adaptation_frames = 2000
+
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None, pronouncer: Pronouncer) -> None:
         super().__init__(front_end, adapter)
         self.pronouncer = pronouncer

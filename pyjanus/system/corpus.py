@@ -180,7 +180,11 @@ def _for_each(
         raise JanusError("-channel counts from 1")
     batches = [[_recording(each, channel) for each in batch] for batch in _batches(source.utterances)]
     work = partial(_conclusions, worker, conclude)
-    results = dict(chain.from_iterable(parallel_map(work, batches, jobs=jobs, scheduler=where)))
+    results: dict[str, Any] = {}
+    for found in parallel_map(work, batches, jobs=jobs, scheduler=where):
+        if isinstance(found, str):
+            raise JanusError(found)
+        results |= found
     return {utterance.key: results[utterance.key] for utterance in source.utterances}
 
 
@@ -199,8 +203,12 @@ def _recording(utterance: Utterance, channel: int | None) -> Recording:
     return Recording(utterance.key, *place, tokens=utterance.tokens or (), whole=utterance.recording)
 
 
-def _conclusions(worker: Worker[Any], conclude: Conclusion, batch: list[Recording]) -> list[tuple[str, Any]]:
-    return [(recording.name, conclude(recording, result)) for recording, result in worker.speaker(batch)]
+def _conclusions(worker: Worker[Any], conclude: Conclusion, batch: list[Recording]) -> dict[str, Any] | str:
+    """Or the message of a fault that is not one recording's, which the loop would bury in a traceback."""
+    try:
+        return {recording.name: conclude(recording, result) for recording, result in worker.speaker(batch)}
+    except (JanusError, OSError) as error:
+        return explain(error)
 
 
 def _write_textgrid(folder: str, recording: Recording, result: Alignment | Exception) -> ReportLine:

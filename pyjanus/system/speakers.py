@@ -1,9 +1,10 @@
 """Working through one speaker's recordings: they are cut into clips, adapted to together, and searched one by one."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
-from itertools import groupby
+from itertools import accumulate, groupby
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
@@ -30,6 +31,9 @@ class Clip(NamedTuple):
 
 class Worker(ABC, Generic[Found]):
     """Several threads may use one at once."""
+
+    adaptation_frames = math.inf
+    """No further clip is adapted to once there are so many frames."""
 
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None) -> None:
         self.front_end = front_end
@@ -86,7 +90,9 @@ class Worker(ABC, Generic[Found]):
     def _searches(self, clips: Sequence[tuple["_Job", Clip]]) -> list[Callable[[], Found]]:
         """Adapt to these clips. Each function then searches one of them."""
         sources = [partial(job.part, clip) for job, clip in clips]
-        adapted = self.adapter and self.adapter.adapt(sources, lambda n, *rest: self.first_pass(clips[n][1], *rest))
+        lengths = accumulate(clip.stop - clip.first for _, clip in clips)
+        some = sources[: 1 + sum(length < self.adaptation_frames for length in lengths)]
+        adapted = self.adapter and self.adapter.adapt(some, lambda n, *rest: self.first_pass(clips[n][1], *rest))
 
         def search(clip: Clip, source: Callable[[float], Utterance]) -> Found:
             if adapted:

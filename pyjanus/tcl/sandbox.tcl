@@ -1,6 +1,7 @@
-# A safe child interpreter for one run of a description. Whatever it lacks goes to Python, which allows or refuses it.
+# A safe child interpreter for a description. Whatever it lacks goes to Python, which allows or refuses it.
 
 namespace eval ::pyjanus::sandbox {
+    variable serves {}
     variable pure {
         append apply array binary break concat continue dict error eval expr for foreach format if incr info join
         lappend lassign lindex linsert list llength lmap lrange lrepeat lreplace lreverse lsearch lset lsort proc regexp
@@ -24,24 +25,32 @@ namespace eval ::pyjanus::sandbox {
     }
 }
 
+# Making a child costs as much as an utterance's features. So it serves the next run of the same description too,
+# unless that run has to be repeatable, and must find nothing that an earlier one left.
 proc ::pyjanus::sandbox::run {repeatably definition call} {
-    variable pure; variable probing; variable repeatable
-    variable child [interp create -safe]
-    try {
-        set commands [$child eval {info commands}]
-        if {$repeatably} { $child eval $repeatable; $child hide globals }
-        foreach name $commands {
-            if {$name ni $pure && ($repeatably || $name ni $probing)} { $child hide $name }
-        }
-        $child alias unknown ::pyjanus::sandbox::outside
-        $child eval $definition
-        set result [$child eval $call]
-        # "incr ::n" finds no variable and makes one, where the usual interpreter would have had a value.
-        if {$repeatably} { foreach name [$child invokehidden globals] { outside ::$name } }
-        return $result
-    } finally {
-        interp delete $child
+    variable child; variable serves
+    if {$repeatably || $serves ne $definition} {
+        set serves {}
+        makeChild $repeatably
+        if {!$repeatably} { set serves $definition }
     }
+    $child eval $definition
+    set result [$child eval $call]
+    # "incr ::n" finds no variable and makes one, where the usual interpreter would have had a value.
+    if {$repeatably} { foreach name [$child invokehidden globals] { outside ::$name } }
+    return $result
+}
+
+proc ::pyjanus::sandbox::makeChild {repeatably} {
+    variable pure; variable probing; variable repeatable; variable child
+    if {[info exists child]} { interp delete $child; unset child }
+    set child [interp create -safe]
+    set commands [$child eval {info commands}]
+    if {$repeatably} { $child eval $repeatable; $child hide globals }
+    foreach name $commands {
+        if {$name ni $pure && ($repeatably || $name ni $probing)} { $child hide $name }
+    }
+    $child alias unknown ::pyjanus::sandbox::outside
 }
 
 proc ::pyjanus::sandbox::include {text} {
