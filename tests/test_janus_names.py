@@ -75,3 +75,9 @@ def test_types_procs_and_sub_objects(janus, objects):
     messages = [message_of(janus, name) for name in COMMANDS.split()]
     generic = [message for message in messages if "invalid command" in message or "no sub-object" in message]
     assert [message for message in generic if "not built" not in message] == []
+
+
+def test_signal_adapt_takes_a_distributions_index(janus, objects):
+    janus.eval("[SignalAdapt fmllr sns] add [dss index A-e]; fmllr add B-b")
+    assert janus["fmllr"]._counted.names == ["A-e", "B-b"]
+    assert "-1" in message_of(janus, "fmllr add [dss index misspelt]")

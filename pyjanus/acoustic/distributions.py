@@ -164,7 +164,7 @@ class DistribSet(TrainableSet[Distrib]):
     @command
     def score(self, distribution: int | str, frame: int) -> float:
         """Return the cost (negative log density) of one frame of the current utterance."""
-        index = self.position(self[str(distribution) if str(distribution) in self else distribution].name)
+        index = self.position(self.named(distribution).name)
         features = self.mixtures.current()
         check_index(frame, len(features[self.mixtures.feature]), "frame")
         return float(self.mixtures.costs(features, np.array([index]), frame, frame + 1)[0, 0])

@@ -139,6 +139,7 @@ class PathItems(JanusObject):
         *("table", "senones", "gammas", "filled", "_size", "_first_frame", "frame_count", "whole", "utterance"),
         *("model_names", "needs_map", "senones_replaced", "load_failed"),
     ]
+    _first_frame: int
     _further: dict[int, list[int]] | None
     any_utterance = Option(
         False, "1 lets trainers use the path with the features of another utterance, such as a noisy copy"
@@ -153,11 +154,24 @@ class PathItems(JanusObject):
         """the feature's frame that itemList(0) stands for"""
         return self._first_frame
 
+    @first_frame.setter
+    def first_frame(self, frame: int) -> None:
+        if check_index(frame, MAX_INDEX, "frame") != self._first_frame:
+            self._first_frame, self.whole = frame, False
+
     @property
     @option
     def last_frame(self) -> int:
         """the feature's frame that the last itemList stands for"""
         return self._first_frame + self.frame_count - 1
+
+    @last_frame.setter
+    def last_frame(self, frame: int) -> None:
+        if frame != self.last_frame:
+            raise JanusError(
+                f"{self.frame_count} frames from -firstFrame {self._first_frame} end at {self.last_frame}, not {frame};"
+                " make gives a path another length"
+            )
 
     @property
     @option

@@ -48,7 +48,7 @@ class Polyphone(NamedTuple):
 
 
 @dataclass
-class Entry:
+class Collected:
     count: float
     """How often the polyphone was met."""
     model: str
@@ -56,9 +56,7 @@ class Entry:
 
 def name_of_item(items: NamedSet[Any], key: int | str) -> str:
     """Scripts give a model or a PTree by its name or by its index, and none as "-" or -1."""
-    if str(key) in items:
-        return str(key)
-    return NONE if key in (NONE, -1) else items[key].name
+    return NONE if key in (NONE, -1) and str(key) not in items else items.named(key).name
 
 
 class PTree(JanusObject):
@@ -69,7 +67,7 @@ class PTree(JanusObject):
     def __init__(self, phones: Phones, tags: Tags, model_set: DescribedSet[Any]) -> None:
         """model_set: a DistribSet"""
         self.phones, self.tags, self.model_set = phones, tags, model_set
-        self.entries: dict[Polyphone, Entry] = {}
+        self.entries: dict[Polyphone, Collected] = {}
         self.revision = Revision()
         self._extents: list[tuple[int, int]] = []
         """Those that the entries have, widest first."""
@@ -156,7 +154,7 @@ class PTree(JanusObject):
         return f"{len(self.entries)} polyphones"
 
     def include(self, polyphone: Polyphone, count: float, model: str = NONE) -> None:
-        entry = self.entries.setdefault(polyphone, Entry(0.0, NONE))
+        entry = self.entries.setdefault(polyphone, Collected(0.0, NONE))
         entry.count += count
         if model != NONE:
             entry.model = model
@@ -182,7 +180,7 @@ class PTree(JanusObject):
         if self.name in self.model_set:
             return self.name
         modelled = (entry for entry in self.entries.values() if entry.model != NONE)
-        return max(modelled, key=lambda entry: entry.count, default=Entry(0.0, NONE)).model
+        return max(modelled, key=lambda entry: entry.count, default=Collected(0.0, NONE)).model
 
     def collect(self, context: Polyphone, leaf_model: str) -> None:
         """Count a context. One that is new gets a model."""

@@ -216,7 +216,7 @@ class SenoneSet(DescribedSet[Senone]):
     @command
     def score(self, senone: int | str, frame: int) -> float:
         """Return the cost of one frame of the current utterance: the streams' weighted negative log densities."""
-        index = self.position(self[str(senone) if str(senone) in self else senone].name)
+        index = self.position(self.named(senone).name)
         return float(self.costs(np.array([index]), frame, frame + 1)[0, 0])
 
     @command

@@ -73,9 +73,12 @@ class SignalAdapt(JanusObject, Accumulator):
         return float(sum(each.frame_n for part in self._speakers for each in part.values()))
 
     @command
-    def add(self, distribution: str) -> None:
-        """Count this distribution's frames; silence is usually left out. Until one is added, all count."""
-        self._counted.add(distribution)
+    def add(self, distribution: int | str) -> None:
+        """Count this distribution's frames; silence is usually left out. Until one is added, all count.
+
+        distribution: its name or its index
+        """
+        self._counted.add(self._distributions.named(distribution).name)
 
     @command
     def accu(self, path: Path, *, factor: float = 1.0) -> None:

@@ -94,7 +94,7 @@ class HypoList(JanusObject):
     @property
     def best(self) -> Hypothesis:
         if self.hypothesis is None:
-            raise JanusError("there is no hypothesis: no utterance has been decoded, or the last one failed")
+            raise JanusError("there is no hypothesis: its pass has not been run for this utterance, or it failed")
         return self.hypothesis
 
     @property

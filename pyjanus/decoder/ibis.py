@@ -136,13 +136,18 @@ class STab(HypoList):
 
     @command
     def trace(self, *, v: int = 0) -> object:
-        """Return the hypothesis: its variants, fillers and sentence marks.
+        """Return the hypothesis: its variants and fillers, between ( and ).
 
         v: 1 to add the score to that list; 2 for {word firstFrame lastFrame} of each, then the score
         """
-        return (
-            [self.times(all=True) if v > 1 else self.best.variants, round(self.score, 3)] if v else self.best.variants
-        )
+        words, times = self.best.alignment.words, self.best.times(all=True)
+        # A hypothesis leaves out a mark that took no time, but scripts strip both from a trace.
+        if not words or words[0].name != "(":
+            times.insert(0, ("(", 0, -1))
+        if not words or words[-1].name != ")":
+            times.append((")", times[-1][2] + 1, times[-1][2]))
+        listed = times if v > 1 else [name for name, _, _ in times]
+        return [listed, round(self.score, 3)] if v else listed
 
 
 class SPass(JanusObject):

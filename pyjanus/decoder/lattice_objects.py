@@ -90,12 +90,14 @@ class Lattice(JanusObject):
         return self.value.best().rated()
 
     @command
-    def prune(self, *, beam_width: float, top_n: int = 0) -> None:
+    def prune(self, *, beam_width: float | None = None, top_n: int | None = None) -> None:
         """Drop the links that are on no path near the best.
 
-        beam_width: how much more than the best a path may cost
-        top_n: most word ends kept in a frame; 0 for no limit
+        beam_width: how much more than the best a path may cost; by default the lattice's own -beamWidth
+        top_n: most word ends kept in a frame; 0 for no limit; by default the lattice's own -topN
         """
+        beam_width = self.beam_width if beam_width is None else beam_width
+        top_n = self.top_n if top_n is None else top_n
         if not beam_width >= 0 or top_n < 0:
             raise JanusError("-beamWidth and -topN must be at least 0")
         self._source = self.value.pruned(beam_width, top_n)
@@ -109,7 +111,9 @@ class Lattice(JanusObject):
 
     @command
     def read(self, file: FilePath, *, frame_shift: float = 10.0) -> None:
-        """Replace the lattice with that of an SLF file. The vocabulary says which of its words are fillers.
+        """Replace the lattice with that of an SLF file, and put its best path in .hypoList.
+
+        The vocabulary says which of its words are fillers.
 
         frame_shift: milliseconds from one frame to the next
         """
@@ -118,6 +122,7 @@ class Lattice(JanusObject):
         if not frame_shift >= 1:
             raise JanusError(f"-frameShift must be at least 1, not {frame_shift:g}")
         self.hold(read_slf(file, self.lm.vocab.role, self._weights(), frame_shift / 1000))
+        self.rescore()
 
     @command
     def puts(self) -> str:

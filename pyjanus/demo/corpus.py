@@ -13,7 +13,7 @@ from pyjanus.lexicon.lexicon_files import read_lexicon
 from pyjanus.lexicon.phones import Phones
 from pyjanus.lexicon.spelling import SILENCE
 from pyjanus.workspace import layout
-from pyjanus.workspace.layout import Listing
+from pyjanus.workspace.layout import ListedUtterance
 
 SEED = 1996
 VOICES, TEST_VOICES = 40, 8
@@ -44,7 +44,7 @@ def write_corpus(folder: Path) -> None:
                 if position == length or random.random() < PAUSE_PROBABILITY:
                     spoken.append(SILENCE)
             samples, models = synthesiser.speak(voice, spoken)
-            entries.append(Listing(f"{speaker}-{take}", speaker, words))
+            entries.append(ListedUtterance(f"{speaker}-{take}", speaker, words))
             layout.write_audio(folder, entries[-1].key, samples, RATE)
             layout.write_labels(folder, entries[-1].key, range(len(models)), models)
     split = -TEST_VOICES * UTTERANCES_PER_VOICE
@@ -55,7 +55,7 @@ def write_corpus(folder: Path) -> None:
     write_lines(folder / "data" / "README", ["This speech is synthetic: pyjanus --demo made it, with exact labels."])
 
 
-def _write_bigram(file: Path, vocabulary: list[str], training: list[Listing]) -> None:
+def _write_bigram(file: Path, vocabulary: list[str], training: list[ListedUtterance]) -> None:
     numbers = {word: number for number, word in enumerate(vocabulary, 2)}
     text = [number for listing in training for number in (0, *map(numbers.__getitem__, listing.words), 1)]
     write_arpa(file, kneser_ney(vocabulary, np.array(text, np.int32), 2))

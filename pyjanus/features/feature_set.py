@@ -340,7 +340,7 @@ class FeatureSet(EvaluatedSet):
         weight: a feature of one coefficient: each frame's weight in the statistics
         """
         source, *others = self._in_step([src, weight] if weight else [src])
-        given = normalisation.Statistics(mean, dev, smean, up_mean, up_s_mean, useup)
+        given = normalisation.GivenMoments(mean, dev, smean, up_mean, up_s_mean, useup)
         result = normalisation.subtract_mean(source.data.array, a, given, others[0].frames if others else None)
         self[dst] = source.derive(result).also_from(others)
 

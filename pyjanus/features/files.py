@@ -14,7 +14,7 @@ from pyjanus.files.binary import read_binary
 from pyjanus.files.compression import open_binary, unpacked_name
 from pyjanus.files.locations import locate
 from pyjanus.files.stored import MAGIC, StoredFormat
-from pyjanus.matrices.matrix import read_fmat
+from pyjanus.matrices.files import read_fmat
 
 NAMED_FORMAT = StoredFormat("named features")
 

@@ -21,7 +21,7 @@ class Moments(NamedTuple):
     mean_square: Floats
 
 
-class Statistics(NamedTuple):
+class GivenMoments(NamedTuple):
     """What a script gives meansub in place of the utterance's own statistics, and where it accumulates them."""
 
     mean: ArrayLike | None = None
@@ -32,7 +32,7 @@ class Statistics(NamedTuple):
     use_updated: bool = True
 
 
-def subtract_mean(values: Values, factor: float, given: Statistics, weights: Frames | None = None) -> Values:
+def subtract_mean(values: Values, factor: float, given: GivenMoments, weights: Frames | None = None) -> Values:
     """With a `factor`, also divide by that many standard deviations."""
     rows = as_rows(values)
     if given.mean is not None and weights is None and len(rows) and all(other is None for other in given[1:5]):

@@ -170,7 +170,7 @@ def _drop_weights(lines: list[_Line]) -> None:
 
 def _remark_phones(line: _Line, symbols: set[str], file: FilePath) -> list[str]:
     if all(field in symbols or _BOUNDARY.fullmatch(field) for field in line.remark):
-        return line.remark
+        return list(line.remark)
     prose = [field for field in line.remark if field not in symbols and _PROSE.search(field)]
     phones_look_alike = any(_PROSE.search(symbol) and symbol.islower() for symbol in symbols - {"sil", "spn"})
     if 2 * len(prose) >= len(line.remark) and not phones_look_alike:

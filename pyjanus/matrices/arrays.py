@@ -1,6 +1,7 @@
 """What matrices and vectors share: they are numpy arrays to Python, and literals or `@file` to Tcl."""
 
 import math
+import os
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Self, TypeAlias
 
@@ -9,8 +10,10 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.errors import JanusError, quoted
+from pyjanus.files.compression import open_binary
 from pyjanus.files.lists import split_list
 from pyjanus.files.text import read_lines
+from pyjanus.matrices.files import read_fmat, read_fvec
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import FromText, Option, command
 
@@ -27,9 +30,14 @@ def parse_numbers(words: list[str]) -> NDArray[np.float64]:
 
 
 def parse_matrix(word: str) -> NDArray[np.float64]:
-    """A list of rows, or `@file`. A file holds such a list, or one row a line."""
+    """A list of rows, or `@file`. A file holds such a list, or one row a line, or is an FMAT or FVEC file."""
     if not word.startswith("@"):
         return _rows_to_matrix([(f"row {index}", row) for index, row in enumerate(split_list(word))])
+    if os.path.isfile(word[1:]):  # a pipe can be read only once
+        with open_binary(word[1:]) as stream:
+            read = {b"FMAT": read_fmat, b"FVEC": read_fvec}.get(stream.read(4))
+        if read:
+            return np.atleast_2d(read(word[1:])[0]).astype(np.float64)
     lines = [(f"{word[1:]}:{number}", line) for number, line in read_lines(word[1:], comments=(";", "#"))]
     if not lines:
         raise JanusError(f"{word[1:]}: the file has only comments")

@@ -1,6 +1,5 @@
 """FMatrix and DMatrix. In arithmetic the receiver holds the result."""
 
-import struct
 from typing import Any, Literal
 
 import numpy as np
@@ -9,35 +8,16 @@ from numpy.typing import NDArray
 from pyjanus.errors import JanusError, check_index, log
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
-from pyjanus.files.binary import pack_floats, read_binary
+from pyjanus.files.binary import pack_floats
 from pyjanus.files.stored import StoredFormat
 from pyjanus.matrices.arrays import ArrayObject, MatrixLike, as_array, shape_text, zeros
 from pyjanus.matrices.clustering import neural_gas, spread_out
+from pyjanus.matrices.files import fmat_header, read_fmat
 from pyjanus.matrices.simdiag import joint_diagonalisation, symmetric_eigen
 from pyjanus.matrices.vector import FVector
 from pyjanus.objects.marks import command, option
 
 DMATRIX_FORMAT = StoredFormat("DMatrix")
-
-
-def fmat_header(rows: int, columns: int, count: float = 0.0) -> bytes:
-    """Negative `rows` leaves their number to the file's size, so that rows can be appended."""
-    return struct.pack(">4siif", b"FMAT", rows, columns, count)
-
-
-def read_fmat(file: FilePath) -> tuple[NDArray[np.float32], float]:
-    """The values and the count in one of Janus's FMatrix files."""
-    with read_binary(file, "an FMatrix file") as reader:
-        reader.expect(b"FMAT")
-        rows, columns, count = reader.unpack(">iif")
-        if columns < 0 or np.isnan(count):
-            raise reader.error("the file is damaged: its header is not valid")
-        if rows >= 0:
-            return reader.floats(rows * columns).reshape(rows, columns), count
-        data = reader.stream.read()
-        if not columns or len(data) % (4 * columns):
-            raise reader.error(f"truncated: {len(data):,} bytes are not whole rows of {columns} floats")
-        return np.frombuffer(data, ">f4").astype(np.float32).reshape(-1, columns), count
 
 
 class Matrix(ArrayObject):

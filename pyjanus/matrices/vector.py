@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 from pyjanus.errors import JanusError, check_index
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import atomic_write
-from pyjanus.files.binary import pack_floats, read_binary
+from pyjanus.files.binary import pack_floats
 from pyjanus.matrices.arrays import ArrayObject, VectorLike, as_array, parse_vector, zeros
+from pyjanus.matrices.files import read_fvec
 from pyjanus.objects.marks import FromText, command, option
 
 
@@ -77,12 +78,7 @@ class FVector(Vector):
     @command
     def bload(self, file: FilePath) -> None:
         """Load a file in Janus's FVEC format."""
-        with read_binary(file, "an FVector file") as reader:
-            reader.expect(b"FVEC")
-            size, count = reader.unpack(">if")
-            values = reader.floats(size)
-            if np.isnan(count):
-                raise reader.error("the file is damaged: its count is not a number")
+        values, count = read_fvec(file)
         self.assign(values)
         self.count = count
 

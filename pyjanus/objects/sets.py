@@ -87,6 +87,10 @@ class NamedSet(JanusObject, Mapping[str, Item]):
         except KeyError:
             raise self.unknown(name) from None
 
+    def named(self, key: str | int) -> Item:
+        """The item that a script gives by its name or its index. A name that is a number comes first."""
+        return self[str(key) if str(key) in self else key]
+
     def get(self, key: str, default: Any = None) -> Any:
         # Mapping's own would search the whole set for a "did you mean" at every miss.
         return self[key] if key in self._items else default

@@ -15,7 +15,7 @@ from pyjanus.files.binary import pack_floats
 from pyjanus.files.compression import is_compressed
 from pyjanus.lda.classes import FrameClasses
 from pyjanus.matrices.blocks import Waiting
-from pyjanus.matrices.matrix import fmat_header
+from pyjanus.matrices.files import fmat_header
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 

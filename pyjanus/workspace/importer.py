@@ -287,12 +287,12 @@ class _Import:
             labelled_frames=sum(self.label_counts.values()),
         )
 
-    def _listing(self, utterance: Utterance, part: str) -> layout.Listing:
+    def _listing(self, utterance: Utterance, part: str) -> layout.ListedUtterance:
         """References keep their unknown words, which are then counted as errors and as out of the vocabulary."""
         words = [word.entry if part == "train" else word.word for word in self.words[utterance.key]]
         key = safe_key(utterance.key)
         original = utterance.key if key != utterance.key else ""
-        return layout.Listing(key, _speaker(utterance), words, original, utterance.key in self.partly_labelled)
+        return layout.ListedUtterance(key, _speaker(utterance), words, original, utterance.key in self.partly_labelled)
 
     def _list_unknown_words(self, utterances: list[Utterance]) -> list[str]:
         users: dict[str, list[str]] = {}

@@ -37,7 +37,7 @@ USUAL_RATE = 16000
 _SHARED_BY_ALL_TASKS = ("trans", "topoSet", "topoTree")
 
 
-class Listing(NamedTuple):
+class ListedUtterance(NamedTuple):
     key: str
     speaker: str
     words: Sequence[str]
@@ -93,7 +93,7 @@ def write_word_list(file: FilePath, words: Iterable[str]) -> None:
 
 def describe_task(
     folder: Path,
-    lists: Mapping[str, Sequence[Listing]],
+    lists: Mapping[str, Sequence[ListedUtterance]],
     phones: Sequence[str],
     vocabulary: Sequence[str],
     front_end: FrontEnd,
@@ -124,7 +124,7 @@ def _write_front_end(prepare: Path, front_end: FrontEnd) -> None:
     shutil.copyfile(bundled("prepare") / f"feataccess{variant}", prepare / "feataccess")
 
 
-def _record_line(listing: Listing, front_end: FrontEnd) -> str:
+def _record_line(listing: ListedUtterance, front_end: FrontEnd) -> str:
     key, speaker, words, original_key, partial_labels = listing
     fields = [["utt", key], ["speaker", speaker]]
     fields.append(["features", f"{key}.npy"] if front_end.feature_size else ["adc", f"{key}.wav"])

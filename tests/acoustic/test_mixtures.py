@@ -323,3 +323,14 @@ def test_splitting_keeps_each_mixtures_mean_and_follows_the_counts():
     heaviest = task.cbs[2].means[task.dss[2].val.argmax()].copy()
     task.dss.prune(1)
     assert task.cbs.gaussian_n == 8 and (task.cbs[2].means == heaviest).all() and other[0].val == [1]
+
+
+def test_a_path_can_be_moved_to_other_frames(janus):
+    task = toy_task()
+    bind(janus, task)
+    task.fs.eval({"X": np.arange(18.0).reshape(6, 3)})
+    janus.eval("p make sns -from 0 -to 1; foreach frame {0 1} { p.itemList($frame) add 1 -senoneX 0 }")
+    janus.eval("p configure -firstFrame 3 -lastFrame 4; [LDA lda fs X 3] add c; lda map 0 -class c; lda accu p")
+    assert janus.eval("lda:c.mean") == "10.5 11.5 12.5"
+    with pytest.raises(JanusError, match="end at 4, not 5"):
+        janus.eval("p configure -lastFrame 5")

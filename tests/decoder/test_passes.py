@@ -157,7 +157,7 @@ def test_ibis_is_the_same_search(task):
         expected = decode(task, key)
         assert float(task.eval("spass run")) == expected.score
         assert task.eval("spass.stab trace -v 1").startswith(f"{{{task.eval('spass.stab trace')}}} ")
-        assert task["spass"].stab.trace() == expected.best.variants
+        assert task["spass"].stab.trace() == ["(", *(word for word in expected.best.variants if word not in "()"), ")"]
         assert task.eval("spass.glat confidence") == task.eval("s.lattice confidence")
     task.eval("spass reinit")
     for step, message in [
@@ -187,3 +187,22 @@ def test_unk_string_names_the_word_that_others_share(task):
     assert word not in task["spass"].stab.words()
     task.eval("svmap configure -unkString OOV; spass run")
     assert task["spass"].stab.words() == transcripts()["u0"]
+
+
+def test_a_trace_has_both_marks_even_where_silence_takes_their_frames(task):
+    task.eval(MAKE + IBIS + "svmap configure -filPen -20")
+    last = decode(task).best.times(all=True)[-1][2]
+    task.eval("spass run")
+    assert task["spass"].stab.best.variants[-1] != ")"
+    times, _ = task["spass"].stab.trace(v=2)
+    assert (times[0], times[-1]) == (("(", 0, -1), (")", last + 1, last))
+
+
+def test_a_lattice_that_was_read_has_a_hypothesis_and_prunes_by_its_own_beam(task):
+    task.eval(WEAK)
+    words = decode(task).words()
+    lattice = task["s"].lattice
+    task.eval("s.lattice write a.slf; s.lattice read a.slf")
+    assert lattice.hypo_list.words() == words and lattice.link_n >= lattice.node_n
+    task.eval("s.lattice configure -beamWidth 0; s.lattice prune")
+    assert lattice.link_n == lattice.node_n - 1

@@ -135,3 +135,8 @@ def test_neural_gas_pulls_by_rank_and_copes_with_few_samples(caplog):
     centres = FMatrix(4, 1)
     centres.neural_gas([[5], [7]])
     assert set(centres.array[:, 0]) == {5, 7} and "only 2 samples" in caplog.text
+
+
+def test_a_binary_file_stands_for_a_literal(janus):
+    janus.eval("[FMatrix m {{1 2} {3 4}}] bsave m.gz; [FVector v {5 6}] bsave v")
+    assert janus.eval("[DMatrix d @m.gz] puts") == "{1 2} {3 4}" and janus.eval("[FVector w @v] puts") == "5 6"

@@ -7,7 +7,7 @@ import pytest
 
 import pyjanus
 from pyjanus import FMatrix, JanusError
-from pyjanus.matrices.matrix import read_fmat
+from pyjanus.matrices.files import read_fmat
 from tests.tasks import bind, speak, split_leaf, toy_task
 
 
