@@ -74,6 +74,8 @@ def write_ark(specifier: FilePath, entries: Iterable[tuple[str, ArrayLike]]) -> 
             array, name = np.asarray(values), encode(key, file)
             if not re.fullmatch(KEY, name):
                 raise JanusError(f"{file}: {quoted(key)} cannot be a key: Kaldi's keys are single words")
+            if key.startswith(COMMENTS) and (index or "t" in options):
+                raise JanusError(f"{file}: in an scp or a text archive, {key} would start a comment; rename the key")
             if key in keys:
                 raise JanusError(f"{file}: key {key} is repeated")
             if array.ndim not in (1, 2):

@@ -106,3 +106,11 @@ def test_a_bad_line_of_an_scp_is_named(target, message):
     Path("a.scp").write_text(f"a a.ark:2\nb {target}\n")
     with pytest.raises(JanusError, match=f"a.scp:2: b: .*{message}"):
         list(read_ark("a.scp"))
+
+
+@pytest.mark.parametrize("specifier", ["ark,t:a.ark", "ark,scp:a.ark,a.scp"])
+def test_a_key_that_would_be_read_back_as_a_comment_is_not_written(specifier):
+    with pytest.raises(JanusError, match="#1 would start a comment"):
+        write_ark(specifier, [("#1", [1.0])])
+    write_ark("a.ark", [("#1", [1.0])])
+    assert list(dict(read_ark("a.ark"))) == ["#1"]
