@@ -18,7 +18,7 @@ from pyjanus.lexicon.spelling import SILENCE
 from pyjanus.objects.sets import collector_paused
 
 GAP_COST = 100.0
-SKIP_COST = 30.0
+SKIP_COST = 50.0
 """For passing over one word. Each doubling of their number costs as much again."""
 SKIPS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64])
 
