@@ -10,32 +10,30 @@ proc ::pyjanus::parallel::capture {} {
     set state [dict create namespace [uplevel 1 {namespace current}] variables {} links {} procs {} commands {}]
     dict set state level [expr {[info level] - 1}]
     dict set state inProc [uplevel 1 {expr {[info level] > 0 && ![::pyjanus::parallel::isNamespaceFrame]}}]
-    set locals [expr {[dict get $state inProc] ? [uplevel 1 {info vars}] : {}}]
-
-    # Tcl does not say what a link leads to, but a trace on the link shows on its target.
-    foreach name $locals { uplevel 1 [list trace add variable $name unset [list list link $name]] }
+    set names {}
     foreach namespace [namespaces ::] {
         describeCommands state $namespace
-        foreach name [info vars [string trimright $namespace :]::*] {
-            if {$name in $tclVariables} continue
-            dict lappend state variables [describe $name]
-            foreach trace [trace info variable $name] {
-                set mark [lindex $trace 1]
-                if {[string match "list link *" $mark]} {
-                    dict set state links [lindex $mark 2] $name
-                } elseif {![string match ::pyjanus::* $mark]} {
-                    set traced $name
-                }
-            }
-        }
+        lappend names {*}[info vars [string trimright $namespace :]::*]
     }
     describeCommands state ::tcl::mathfunc
-    foreach name $locals {
-        uplevel 1 [list trace remove variable $name unset [list list link $name]]
-        if {![dict exists $state links $name]} {
-            dict lappend state variables [uplevel 1 [list ::pyjanus::parallel::describe $name]]
+    if {[dict get $state inProc]} { lappend names {*}[uplevel 1 {info vars}] }
+
+    # Tcl does not say what a link leads to, but a trace under one name of a variable shows under the others.
+    foreach name $names {
+        if {$name in $tclVariables} continue
+        foreach trace [uplevel 1 [list trace info variable $name]] {
+            set mark [lindex $trace 1]
+            if {[string match "list link *" $mark]} {
+                dict set state links $name [lindex $mark 2]
+            } elseif {![string match ::pyjanus::* $mark]} {
+                set traced $name
+            }
         }
+        if {[dict exists $state links $name]} continue
+        dict lappend state variables [uplevel 1 [list ::pyjanus::parallel::describe $name]]
+        uplevel 1 [list trace add variable $name unset [list list link $name]]
     }
+    foreach name $names { uplevel 1 [list trace remove variable $name unset [list list link $name]] }
 
     if {[info exists traced]} { error "$traced has a trace, which workers would not run; remove it for the loop" }
 

@@ -170,7 +170,7 @@ proc ::pyjanus::parallel::runItems {} {
     variable level [expr {[info level] - 1}]
     variable prefix [expr {[dict get $caller inProc] ? "" : "[string trimright [dict get $caller namespace] :]::"}]
     foreach entry $locals { uplevel 1 [list ::pyjanus::parallel::assign {*}$entry] }
-    dict for {name target} [dict get $caller links] { uplevel 1 [list upvar #0 $target $name] }
+    dict for {name target} [dict get $caller links] { uplevel 1 [list upvar 0 $target $name] }
     uplevel 1 [list lassign [lindex $chunk 0] {*}$loopVariables]
     foreach name [uplevel 1 [list ::pyjanus::parallel::newVariables $candidates]] {
         upvar 1 $name outer
@@ -234,12 +234,11 @@ proc ::pyjanus::parallel::newVariables {{names {}}} {
     set found {}
     foreach name [concat $loopVariables $names] {
         set skipped [expr {$name in $loopVariables}]
-        if {[dict exists $caller links $name]} {
-            set name [dict get $caller links $name]
-        } elseif {![string match ::* $name] && (!$inProc || [string match *::* $name])} {
+        if {![string match ::* $name] && (!$inProc || [string match *::* $name])} {
             set existing [uplevel 1 [list namespace which -variable $name]]
             set name [expr {$existing ne "" ? $existing : "$prefix$name"}]
         }
+        if {[dict exists $caller links $name]} { set name [dict get $caller links $name] }
         if {[dict exists $known $name]} continue
         dict set known $name {}
         if {$skipped || $name in $scratch} continue

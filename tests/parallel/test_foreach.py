@@ -37,6 +37,9 @@ LIKE_LMAP = {
         proc p {} { global g
         LOOP x {1 2} { set g $x; get } }
         list [p] $g""",
+    "two names of a global": "set a 0; upvar #0 a b; list [LOOP x {1 2} { set a $x; set b }] $a $b",
+    "two names of a local": """
+        proc p {} { upvar 1 n a n b; LOOP x {1 2} { set b $x; set a } }; apply {{} { set n 0; list [p] $n }}""",
     "global in the body": "set g 4; proc p {} { LOOP x {1 2} { global g; list $g [info exists g] } }; p",
     "namespaces": """
         namespace eval n { variable v 7
