@@ -1,7 +1,7 @@
 """The values that searches and trainers work on: an utterance's frames, their costs, and their weights."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -27,11 +27,6 @@ class Utterance(NamedTuple):
     def frames(self) -> Frames:
         """Those of the first feature, which is usually the only one."""
         return next(iter(self.streams[0].values()))
-
-    def with_frames(self, frames: Frames) -> Self:
-        """The same utterance with other values, such as adapted ones, for that feature."""
-        first, *others = self.streams
-        return self._replace(streams=({**first, next(iter(first)): frames}, *others))
 
     def seconds(self, frame: int) -> float:
         return round(self.start + frame * self.shift, 7)
