@@ -27,6 +27,7 @@ _MISSING_BYTES = re.compile(
 )
 """libsndfile shortens a file to the bytes that are there, and says so only in its log."""
 _MAX_OGG_PAGE = 65307
+_READ_AHEAD = 1 << 14
 
 
 class _Sound(soundfile.SoundFile):
@@ -87,7 +88,10 @@ class Decoder:
             return self._whole(channel)[span].copy()
         if span.start:
             self.sound.seek(span.start)
-        return self._decode(self.sound, span.stop - span.start, channel)
+        samples = self._decode(self.sound, span.stop - span.start, channel)
+        if self.sound.format == "FLAC" and span.stop == self.stated:
+            _check_flac_end(self.stream)
+        return samples
 
     def _whole(self, channel: int) -> Samples:
         position, size = self.stream.tell(), self.stream.seek(0, os.SEEK_END)
@@ -158,6 +162,12 @@ def _check_ogg_end(stream: IO[bytes]) -> None:
         raise JanusError("truncated: the Ogg stream has no last page")
     if page[14:18] != read_at(stream, 14, 4):
         raise JanusError("several Ogg streams are joined in this file; convert it to WAV")
+
+
+def _check_flac_end(stream: IO[bytes]) -> None:
+    """libsndfile reads only the first of several streams, and has then stopped a little past that one's end."""
+    if re.search(rb"fLaC[\0\x80]\0\0\x22", read_at(stream, max(stream.tell() - _READ_AHEAD, 1), 2 * _READ_AHEAD)):
+        raise JanusError("several FLAC files are joined in this one; decode them one by one")
 
 
 def _has_frame_count(stream: IO[bytes]) -> bool:

@@ -144,9 +144,9 @@ def test_an_archive_that_kaldi_wrote(kaldi):
     np.testing.assert_array_equal(read_audio(Path("wav.scp").read_text().split()[-1]).samples, whole(data))
 
 
-@pytest.mark.parametrize("format", ["WAV", "NIST"])
+@pytest.mark.parametrize("format", ["WAV", "NIST", "FLAC"])
 def test_joined_files_are_refused(format):
-    with pytest.raises(JanusError, match="files were joined"):
+    with pytest.raises(JanusError, match="joined"):
         read(2 * encoded(format, "PCM_16"))
 
 
