@@ -80,4 +80,6 @@ class WordTable:
 
     def _hash(self, spellings: NDArray[np.uint64]) -> Positions:
         mixed = spellings @ _MIXERS[: self.eights]
+        # One product leaves numbered names, which differ only in their last digits, colliding ten times too often.
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * _MIXERS[0]
         return (mixed >> np.uint64(65 - len(self.slots).bit_length())).view(np.int64)

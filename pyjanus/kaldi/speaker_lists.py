@@ -79,7 +79,7 @@ class Numbering:
         new = _joined(block.text, fields[found < 0]).split()
         found[found < 0] = np.fromiter(map(self._numbers.__getitem__, new), np.int32, len(new))
         # A table pays only where the names of earlier blocks come again, as they do not in a sorted column.
-        if np.count_nonzero(found < known) > len(found) / 2:
+        if not known or np.count_nonzero(found < known) > len(found) / 2:
             self._looked_up += len(found)
         else:
             self._table, self._tabled, self._looked_up = None, 0, 0
