@@ -40,6 +40,7 @@ TYPES = {
     "PolyphoneSet": "training.polyphones",
     "MLLT": "training.mllt",
     "Adapter": "adaptation.adapter",
+    "WarpPicker": "adaptation.warp_picker",
     "MLAdapt": "adaptation.ml_adapt",
     "SignalAdapt": "adaptation.signal_adapt",
     "System": "system.system",

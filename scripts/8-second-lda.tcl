@@ -1,10 +1,19 @@
-# LDA over stacked frames with the tree's leaves as classes, then MLLT. Saves exp/second-lda and exp/lda-labels.
+# A VTLN warp for each speaker, LDA over stacked frames with the tree's leaves as classes, then MLLT.
+# Saves exp/second-lda, exp/lda-labels, and the speakers' warps and means in exp/speakers.
 source [file join [file dirname [info script]] startup.tcl]
 
 puts "second LDA"
 loadSystem triphones
 LabelStore labels triphone-labels
+
+WarpPicker picker fs
+if {[picker calibrate [lmap utt [everyNth [expr {max(1, [llength $trainIDs] / 16)}] [usable $trainIDs]] { trainer record $utt }]]} {
+    parallelForeach utt $trainIDs -merge picker -skip skipped {*}$parallel { trainer eval $utt; picker accu }
+    set warps [lsort -real [picker update]]
+    puts "  VTLN warps from [lindex $warps 0] to [lindex $warps end]"
+}
 normaliseSpeakers
+norm save speakers
 
 norm configure -deltaN 0 -stack [stackWidth]
 LDA lda fs FEAT 0
@@ -28,4 +37,5 @@ mllt apply norm.projection
 trainPass labels $trainIDs
 newLabels lda-labels
 trainPass relabel $trainIDs
+system setAdapter [Adapter adapter sns -picker picker]
 system save second-lda

@@ -6,7 +6,9 @@ source $scripts/words.tcl
 puts "speaker-adaptive training"
 loadSystem second-lda
 LabelStore labels lda-labels
+norm load speakers
 normaliseSpeakers
+if {[catch {nameObject picker system.adapter.picker}]} { WarpPicker picker fs }
 set heldOut [heldOutIDs]
 set ids [without $trainIDs $heldOut]
 set gaussianN [modelSize gaussianN]
@@ -26,12 +28,12 @@ train {labels labels relabel labels} $ids $gaussianN
 file delete tuned
 if {[llength $heldOut]} {
     cbs save adapted-weights
-    norm save speakers
+    norm save adapted-speakers
     makeAdapter $ids
     tuneOnHeldOut $heldOut $ids
     cbs load adapted-weights
-    norm load speakers
-    file delete adapted-weights speakers
+    norm load adapted-speakers
+    file delete adapted-weights adapted-speakers
     trainer accu $heldOut -save labels
     adaptSpeakers $heldOut
     train {labels labels} $trainIDs 0

@@ -8,6 +8,7 @@ set ownFeature {
 set cepstra {
     if {[$fes:ADC configure -samplingRate] > [$fes configure -samplingRate]} { $fes resample ADC ADC }
     $fes spectrum POWER ADC 25ms
+    if {[info exists arg(WARP)] && $arg(WARP) != 1} { $fes VTLN POWER POWER $arg(WARP) }
     $fes filterbank BANDS POWER $fes:MEL.data
     $fes log BANDS BANDS 1 1
     $fes matmul STATIC BANDS $fes:COSINE.data

@@ -1,7 +1,8 @@
 # Passes over the training data. Skipped utterances are reported once, and listed with the reason in exp/skipped.
 
-# To be run whenever fs or hmm has been made anew.
+# To be run whenever fs, cbs or hmm has been made anew.
 proc openTrainer {} {
+    cbs configure -smoothing 30
     FeatureStore store fs FEAT features -version $::opt(featureVersion)
     [Trainer trainer hmm dbase -store store -skip skipped] configure -optWord [system configure -optWord] {*}$::workers
 }
@@ -63,6 +64,12 @@ proc phonesOf {word} {
     lmap phone [lindex [dict:$word puts] 1] { lindex $phone 0 }
 }
 
+# All distributions but those of silence.
+proc speechModels {} {
+    hmm make [list [system configure -optWord]]
+    without [dss:] [lmap state [hmm.stateGraph puts] { lindex $state 0 }]
+}
+
 # Those utterances that no pass has skipped.
 proc usable {ids} {
     without $ids [lmap each [skipped puts] { lindex $each 0 }]
@@ -71,6 +78,7 @@ proc usable {ids} {
 # Improve the speakers' fMLLR transforms along the labels. Statistics are held for 100 speakers at a time.
 proc adaptSpeakers {ids} {
     SignalAdapt fmllr sns
+    foreach model [speechModels] { fmllr add $model }
     set speakers [trainer speakers [usable $ids]]
     set gain 0
     set frames 0
@@ -83,7 +91,8 @@ proc adaptSpeakers {ids} {
 
 # Hand the Gaussians to the system's Adapter, and leave speaker-independent ones in the codebooks for the first pass.
 proc makeAdapter {ids} {
-    Adapter adapter sns
+    Adapter adapter sns -picker picker
+    foreach model [speechModels] { adapter add $model }
     sns clearAccus
     trainer accu $ids adapter -labels labels
     adapter update
@@ -92,9 +101,12 @@ proc makeAdapter {ids} {
 
 # An even sample of the training utterances with about so many frames.
 proc sample {frames} {
-    set step [expr {max(1, $::frameN / max($frames, 1))}]
+    everyNth [expr {max(1, $::frameN / max($frames, 1))}] $::trainIDs
+}
+
+proc everyNth {n items} {
     set index -1
-    lmap utt $::trainIDs { if {[incr index] % $step} continue; set utt }
+    lmap item $items { if {[incr index] % $n} continue; set item }
 }
 
 # How large the models should be for the amount of training data, unless the flag of that name says.

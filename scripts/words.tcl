@@ -97,9 +97,8 @@ proc heldOutIDs {} {
     if {![needsHeldOut]} return
     set groups [trainer speakers [usable $::trainIDs]]
     if {[llength $groups] < 6} { set groups [lmap utt [concat {*}$groups] { list $utt }] }
-    set step [expr {max(6, min($::frameN / 60000, [llength $groups]))}]
-    set index 0
-    concat {*}[lmap group $groups { if {[incr index] % $step} continue; set group }]
+    set step [expr {max(6, $::frameN / 60000)}]
+    concat {*}[everyNth $step [lrange $groups 5 end]]
 }
 
 # prepare/langmod may have been estimated from the held-out sentences, so this uses a model of the others instead.

@@ -150,6 +150,9 @@ class CodebookSet(TrainableSet[Codebook]):
 
     min_count = Option(5.0, "a Gaussian with fewer frames is not updated", low=0)
     variance_floor = Option(0.01, "no variance falls below this share of the whole data's", low=1e-10, high=1)
+    smoothing = Option(
+        0.0, "a variance is drawn toward its codebook's average as if by so many frames", low=0, high=1e9
+    )
 
     def __init__(self, feature_set: FeatureSet) -> None:
         super().__init__()
@@ -251,6 +254,8 @@ class CodebookSet(TrainableSet[Codebook]):
             )
         for (_, dim), codebooks in self.groups.items():
             self._update_rows(self.table.of_all(codebooks), dim)
+        if self.smoothing:
+            self._smooth_variances()
         updated = self.table.sums(self._has_enough(self.accumulated).astype(int))
         starved = [self.names[index] for index in np.flatnonzero(updated == 0).tolist()]
         if starved and starved != self._starved:  # not again in every pass
@@ -281,6 +286,15 @@ class CodebookSet(TrainableSet[Codebook]):
             counts, means, scatter = self._centred(updated[block], dim)
             variances = np.maximum(scatter / counts[:, None], self.variance_floor * overall_variance)
             all_means[updated[block]], all_precisions[updated[block]] = means, 1 / variances
+
+    def _smooth_variances(self) -> None:
+        table, updated = self.table, self._has_enough(self.accumulated)
+        counts = np.where(updated, self.accumulated, 0).astype(np.float32)[:, None]
+        scatter = counts / table["precisions"]
+        averages = np.repeat(table.sums(scatter) / table.sums(counts).clip(1e-30), table.sizes, axis=0)
+        table["precisions"][updated] = (counts + self.smoothing)[updated] / (scatter + self.smoothing * averages)[
+            updated
+        ]
 
     def _centred(self, rows: Indices, dim: int) -> tuple[Floats, Floats, Floats]:
         """Each Gaussian's count, its frames' mean, and their scatter about that mean."""

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from pyjanus.acoustic.senones import MixtureScorer, SenoneSet
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.adaptation import fmllr
 from pyjanus.adaptation.signal_adapt import Counted, norm_of
+from pyjanus.adaptation.warp_picker import WarpPicker
 from pyjanus.alignment.path import Path
 from pyjanus.errors import JanusError, some_names
 from pyjanus.features.evaluation import AnyRecord, as_record
@@ -24,6 +26,7 @@ from pyjanus.parallel.skips import where_possible
 from pyjanus.training.mllt import likeliest_gaussians
 
 ADAPTER_FORMAT = StoredFormat("adapter")
+DECODING_PASSES = 2
 ROUNDS = 2
 """Estimates from one first pass. The second gives each frame to its Gaussian after the first's transform."""
 
@@ -31,6 +34,7 @@ Recording = Callable[[float], Utterance]
 """From a VTLN warp to an utterance whose frames are the SpeakerNorm's source. `Adapter.recording` makes one."""
 FirstPass = Callable[[int, Utterance, Scorer], Posteriors]
 """Aligns or decodes the recording of this index. Gammas are confidences. An UtteranceError leaves the recording out."""
+Passed = list[tuple[Utterance, Posteriors]]
 Speakers = dict[str, tuple[float, Floats, Floats]]
 """Each one's warp, mean and transform."""
 
@@ -64,21 +68,22 @@ class Adapter(JanusObject, Accumulator):
     """Holds the Gaussians of speaker-adaptive training, and adapts one speaker at a time to them.
 
     The codebooks keep the speaker-independent Gaussians, which serve the first pass and whatever does not adapt.
-    Before its update, an Adapter only removes the speaker's mean.
+    Before its update, an Adapter only picks the warp and removes the speaker's mean.
     """
 
-    parts = ["senone_set"]
+    parts = ["senone_set", "picker"]
     min_count = Option(fmllr.FULL_FRAMES, "with fewer frames of speech the transform is diagonal", low=0)
     diagonal_count = Option(fmllr.FULL_FRAMES, "with fewer there is none, and the codebooks' Gaussians are used", low=1)
     max_count = Option(30_000, "no further recording is used once there are so many frames", low=1)
 
-    def __init__(self, senone_set: SenoneSet) -> None:
+    def __init__(self, senone_set: SenoneSet, *, picker: WarpPicker | None = None) -> None:
+        """picker: chooses each speaker's VTLN warp, if the models were trained with warps"""
         if len(senone_set.stream) != 1:
             raise JanusError(f"an Adapter needs a SenoneSet with one stream, not {len(senone_set.stream)}")
         self.senone_set, self._distributions = senone_set, senone_set.stream[0].distrib_set
         self._codebooks, self._counted = self._distributions.codebook_set, Counted(senone_set, 0)
         self._gaussians: Gaussians | None = None
-        self._belongs_to = 0
+        self._belongs_to, self.picker = 0, picker
         self._speakers: Speakers = {}
         norm_of(self._codebooks)
 
@@ -117,36 +122,32 @@ class Adapter(JanusObject, Accumulator):
 
         def read(warp: float) -> Utterance:
             features, source = self.senone_set.feature_set, self._norm.source
-            features.eval(as_record(record) | ({"WARP": warp} if warp != 1 else {}), access=access)
+            features.eval(as_record(record) | {"WARP": warp}, access=access)
             streams = ({source: features.frames(source)},)
             return Utterance(features.utterance, streams, features[source].start, features[source].shift / 1000)
 
         return read
 
-    def adapt(self, recordings: Sequence[Recording], first_pass: FirstPass) -> Adapted:
-        """Adapt to the speaker of these recordings. Those that cannot be read are passed over."""
+    def adapt(self, recordings: Sequence[Recording], first_pass: FirstPass, pass_n: int = 1) -> Adapted:
+        """Adapt to the speaker of these recordings. Those that cannot be read are passed over.
+
+        Each further pass starts from the last one's transform. That is of use where the words are unknown.
+        """
         warp, none, gaussians = 1.0, np.zeros(0), self._checked_gaussians()
         sources = self._read(recordings, warp)
+        if sources and self.picker and (warp := self.picker.pick([each.frames for each in sources.values()])) != 1:
+            sources = self._read(recordings, warp)
         mean = self._norm.mean_of(each.frames for each in sources.values()) if sources else none
         adapted = Adapted(self.senone_set, self._norm, warp, mean, none, None)
         least = min(self.min_count, self.diagonal_count)
         if gaussians is None or sum(len(each.frames) for each in sources.values()) < least:
             return adapted
-        passes = where_possible(sources, lambda n: self._counted.of(first_pass(n, *adapted.scored(sources[n]))))
-        if not passes or sum(each.gammas.sum() for each in passes.values()) < least:
-            return adapted
-        for _ in range(ROUNDS):
-            statistics = None
-            for index, posteriors in passes.items():
-                items = likeliest_gaussians(
-                    self.senone_set, 0, adapted.scored(sources[index])[0], posteriors, gaussians
-                )
-                statistics = fmllr.Statistics.of(*items, posteriors.gammas).plus(statistics)
-            assert statistics is not None
-            found = fmllr.estimate(statistics, self.min_count, self.diagonal_count)
-            adapted = adapted._replace(
-                transform=fmllr.composed(found.transform, adapted.transform), gaussians=gaussians
-            )
+        for _ in range(pass_n):
+            passed = self._passed(adapted, sources, first_pass)
+            if sum(posteriors.gammas.sum() for _, posteriors in passed) < max(least, 1):
+                break
+            for _ in range(ROUNDS):
+                adapted = self._improved(adapted, passed, gaussians)
         return adapted
 
     def learn(self, records: Sequence[AnyRecord], first_pass: FirstPass) -> None:
@@ -154,14 +155,14 @@ class Adapter(JanusObject, Accumulator):
         speakers = set(map(self.senone_set.feature_set.speaker_in, records))
         if len(speakers) != 1 or not all(speakers):
             raise JanusError(f"expected the records of one speaker, not of {some_names(sorted(speakers)) or 'none'}")
-        found = self.adapt([*map(self.recording, records)], first_pass)
+        found = self.adapt([*map(self.recording, records)], first_pass, DECODING_PASSES)
         self._speakers[speakers.pop()] = found.warp, found.mean, found.transform
 
     def prepare(self, record: AnyRecord, first_pass: FirstPass) -> tuple[Utterance, Scorer]:
         """An utterance, adapted as was learnt for its speaker, or else on its own."""
         recording, known = self.recording(record), self._speakers.get(self.senone_set.feature_set.speaker_in(record))
         if known is None:
-            return self.adapt([recording], first_pass).prepare(recording)
+            return self.adapt([recording], first_pass, DECODING_PASSES).prepare(recording)
         gaussians = self._checked_gaussians() if known[2].size else None
         return Adapted(self.senone_set, self._norm, *known, gaussians).prepare(recording)
 
@@ -176,11 +177,13 @@ class Adapter(JanusObject, Accumulator):
         """As facts and arrays, for a system's folder."""
         options = {name: getattr(self, name) for name in ("min_count", "diagonal_count", "max_count")}
         gaussians = self._checked_gaussians()
-        return {"options": options, "counted": self._counted.names}, gaussians._asdict() if gaussians else {}
+        arrays = (gaussians._asdict() if gaussians else {}) | (self.picker.packed() if self.picker else {})
+        return {"options": options, "counted": self._counted.names}, arrays
 
     @classmethod
     def unpacked(cls, senone_set: SenoneSet, facts: dict[str, Any], arrays: Arrays) -> Self:
-        adapter = cls(senone_set)
+        picker = WarpPicker.unpacked(senone_set.feature_set, arrays) if "warpMixture" in arrays else None
+        adapter = cls(senone_set, picker=picker)
         for name, value in facts["options"].items():
             setattr(adapter, name, value)
         adapter._counted.names = facts["counted"]
@@ -190,7 +193,7 @@ class Adapter(JanusObject, Accumulator):
         return adapter
 
     def summary(self) -> str:
-        return "mean removal" + " and fMLLR" * (self._gaussians is not None)
+        return "mean removal" + ", VTLN" * (self.picker is not None) + ", fMLLR" * (self._gaussians is not None)
 
     @property
     def _norm(self) -> SpeakerNorm:
@@ -206,6 +209,21 @@ class Adapter(JanusObject, Accumulator):
                 ' train a new Adapter, or go without by "setAdapter {}"'
             )
         return self._gaussians
+
+    def _passed(self, adapted: Adapted, sources: dict[int, Utterance], first_pass: FirstPass) -> Passed:
+        found = where_possible(sources, lambda index: first_pass(index, *adapted.scored(sources[index])))
+        return [(sources[index], self._counted.of(posteriors)) for index, posteriors in found.items()]
+
+    def _improved(self, adapted: Adapted, passed: Passed, gaussians: Gaussians) -> Adapted:
+        parts = (
+            fmllr.Statistics.of(
+                *likeliest_gaussians(self.senone_set, 0, adapted.scored(source)[0], posteriors, gaussians),
+                posteriors.gammas,
+            )
+            for source, posteriors in passed
+        )
+        found = fmllr.estimate(reduce(fmllr.Statistics.plus, parts), self.min_count, self.diagonal_count)
+        return adapted._replace(transform=fmllr.composed(found.transform, adapted.transform), gaussians=gaussians)
 
     def _read(self, recordings: Sequence[Recording], warp: float) -> dict[int, Utterance]:
         sources: dict[int, Utterance] = {}

@@ -127,7 +127,7 @@ class EvaluatedSet(NamedSet[Feature]):
                 raise JanusError(f"{self.title} has no description; give it one with setDesc")
             whole = self.record | (self.access(self.record) if access else {})
             self.speaker = speaker_of(whole)
-            compute(whole if self.norm is None else whole | self.norm.record_keys(self.speaker))
+            compute(whole if self.norm is None else self.norm.record_keys(self.speaker) | whole)
             if self.norm is not None:
                 source = self[self.norm.source]
                 self[self.norm.target] = source.derive(self.norm.apply(self.frames(source.name), self.speaker))

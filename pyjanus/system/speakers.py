@@ -34,6 +34,8 @@ class Worker(ABC, Generic[Found]):
 
     adaptation_frames = math.inf
     """No further clip is adapted to once there are so many frames."""
+    pass_n = 1
+    """Of the first passes that adaptation makes."""
 
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None) -> None:
         self.front_end = front_end
@@ -92,7 +94,9 @@ class Worker(ABC, Generic[Found]):
         sources = [partial(job.part, clip) for job, clip in clips]
         lengths = accumulate(clip.stop - clip.first for _, clip in clips)
         some = sources[: 1 + sum(length < self.adaptation_frames for length in lengths)]
-        adapted = self.adapter and self.adapter.adapt(some, lambda n, *rest: self.first_pass(clips[n][1], *rest))
+        adapted = self.adapter and self.adapter.adapt(
+            some, lambda n, *rest: self.first_pass(clips[n][1], *rest), self.pass_n
+        )
 
         def search(clip: Clip, source: Callable[[float], Utterance]) -> Found:
             if adapted:

@@ -56,9 +56,9 @@ def task():
     return task
 
 
-def adapted_to(task, records, adapter=None):
+def adapted_to(task, records, adapter=None, pass_n=1):
     adapter = adapter or task.adapter
-    return adapter.adapt([*map(adapter.recording, records)], lambda _, *each: task.search.first_pass(*each))
+    return adapter.adapt([*map(adapter.recording, records)], lambda _, *each: task.search.first_pass(*each), pass_n)
 
 
 def test_update_leaves_speaker_independent_gaussians_in_the_codebooks(task):
@@ -69,7 +69,7 @@ def test_update_leaves_speaker_independent_gaussians_in_the_codebooks(task):
 
 
 def test_a_new_speaker_is_untwisted_without_a_transcript_and_past_a_bad_recording(task):
-    adapted = adapted_to(task, [{"speaker": 9}, *task.new])
+    adapted = adapted_to(task, [{"speaker": 9}, *task.new], pass_n=2)
     utterance, scorer = adapted.prepare(task.adapter.recording(task.new[0]))
     senones = task.senones[0]
     told = task.adapter.adapt(
