@@ -67,6 +67,7 @@ from pyjanus.decoder.search import TreeFwd
 from pyjanus.acoustic.scoring import Utterance
 from pyjanus.errors import UtteranceError
 from pyjanus.decoder.vocab import Vocab
+from pyjanus.adaptation.warp_picker import WarpPicker
 from pyjanus.decoder.word_errors import WordErrors
 from pyjanus.system.corpus import align_corpus
 from pyjanus.objects.marks import command
@@ -148,6 +149,7 @@ __all__ = [
     "Utterance",
     "UtteranceError",
     "Vocab",
+    "WarpPicker",
     "WordErrors",
     "align_corpus",
     "command",

@@ -13,7 +13,7 @@ set steps {
 }
 set files [lmap name {phones phonesSet tags trans topoSet topoTree dict featdesc feataccess} { file join ../prepare $name }]
 lappend files ../inienv/cbs-desc ../inienv/dss-desc ../inienv/tree-desc
-lappend files $scripts/startup.tcl $scripts/front-end.tcl $scripts/passes.tcl
+lappend files $scripts/startup.tcl $scripts/front-end.tcl $scripts/passes.tcl $scripts/tuning.tcl
 set hasOnlyLabels [expr {![llength [transcripts $trainIDs]] && [file isdirectory ../data/labels]}]
 if {$hasOnlyLabels} {
     puts "prepare/trainIDs has no transcripts, so the models are trained along data/labels"
