@@ -34,7 +34,7 @@ trainer accu [sample [expr {75 * $gaussianN}]] mllt -labels labels
 puts [format "  MLLT gain %.3f a frame" [mllt update]]
 mllt apply norm.projection
 
-trainPass labels $trainIDs
+trainPass labels [sample [expr {100 * $gaussianN}]]
 newLabels lda-labels
 trainPass relabel $trainIDs
 system setAdapter [Adapter adapter sns -picker picker]

@@ -86,7 +86,9 @@ proc isMarked {file stamp} {
 # How many neighbours on each side are joined to a frame for the second LDA.
 proc stackWidth {} {
     if {$::opt(stack) ne ""} { return $::opt(stack) }
-    expr {max(0, min(4, ($::mostStacked / [norm.prior configure -n] - 1) / 2))}
+    # With under an hour and a half of speech, more than four made more errors.
+    set most [expr {$::frameN < 540000 ? 4 : 6}]
+    expr {max(0, min($most, ($::mostStacked / [norm.prior configure -n] - 1) / 2))}
 }
 
 proc featureSize {} {
