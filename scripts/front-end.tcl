@@ -63,6 +63,8 @@ proc setFrontEnd {lines coeffN} {
     set description [join [list [readText ../prepare/featdesc] $lines] \n]
     fs setDesc $description
     [SpeakerNorm norm STATIC FEAT] configure -deltaN [expr {3 * $coeffN <= $::mostWithDeltas ? 2 : 0}]
+    # One word's mean says more about the word than about its speaker, so it is drawn toward the training data's.
+    norm configure -priorN 60
     fs setNorm norm
     openTrainer
     # The store would never use another front end's features, but it would keep them.

@@ -9,14 +9,16 @@ from pyjanus.alignment.loose_graph import Background, LooseGraph, Variants
 from pyjanus.alignment.loose_search import EVEN_EXCESS, Route, Run, find_route, runs_of
 from pyjanus.objects.progress import progress
 
-WINDOW_FRAMES, WINDOW_WORDS = 3000, 200
-"""One search's share. There are more words than anyone says in that time, so that it can pass over some."""
+WINDOW_FRAMES, WINDOW_WORDS = 3000, 120
+"""One search's share. There are more words than most people say in that time, so that it can pass over some."""
 TRUSTED_FRAMES = 2400
 """The rest of a window is there to contradict a wrong match."""
 LEAST_STRETCH_FRAMES = 500
 LEAST_PAUSE_FRAMES = 10
 NEAR_MATCH_WORDS, FAR_MATCH_WORDS = 6, 20
 """So many words in a row must fit. A jump beyond the window takes more, since a wrong one loses all text between."""
+REACH = {0: 1000, 1: 1000, 3: 10_000, 15: 100_000, 63: 1_000_000}
+"""How many words ahead a match is sought, after so many windows in a row have had none. Looking far is dear."""
 
 
 class Anchor(NamedTuple):
@@ -28,22 +30,26 @@ class Anchor(NamedTuple):
 
 def find_anchors(background: Background, words: Sequence[Variants], scorer: Scorer) -> list[Anchor]:
     """In order, from the start of both to the end of both."""
-    anchors, frame = [Anchor(0, 0)], 0
+    anchors, frame, failures = [Anchor(0, 0)], 0, 0
     with progress("Finding the text", scorer.frame_n) as advance:
         while frame + WINDOW_FRAMES < scorer.frame_n:
             window, known = Excerpt(scorer, frame, WINDOW_FRAMES), len(anchors)
-            for anchor in _candidates(background, words, anchors[-1].word, window):
+            stop = min(len(words), anchors[-1].word + REACH.get(failures, 1))
+            for anchor in _candidates(background, words, anchors[-1].word, stop, window):
                 if frame + anchor.frame >= anchors[-1].frame + LEAST_STRETCH_FRAMES:
                     anchors.append(anchor._replace(frame=frame + anchor.frame))
-            step = max(anchors[-1].frame - frame, 1) if len(anchors) > known else TRUSTED_FRAMES
+            failures = 0 if len(anchors) > known else failures + 1
+            step = TRUSTED_FRAMES if failures else max(anchors[-1].frame - frame, 1)
             frame += step
             advance(step)
     return [*anchors, Anchor(scorer.frame_n, len(words))]
 
 
-def _candidates(background: Background, words: Sequence[Variants], next_word: int, window: Excerpt) -> list[Anchor]:
-    """If the next words are not in the window, all later ones are tried."""
-    for first in range(next_word, len(words), WINDOW_WORDS - 2 * FAR_MATCH_WORDS):
+def _candidates(
+    background: Background, words: Sequence[Variants], next_word: int, stop: int, window: Excerpt
+) -> list[Anchor]:
+    """If the next words are not in the window, later ones are tried, from up to `stop`."""
+    for first in range(next_word, stop, WINDOW_WORDS - FAR_MATCH_WORDS):
         graph = LooseGraph(background, words[first : first + WINDOW_WORDS], open_end=True)
         route = find_route(graph, window, EVEN_EXCESS)
         if matches := list(_matches(route, NEAR_MATCH_WORDS if first == next_word else FAR_MATCH_WORDS)):

@@ -8,13 +8,14 @@ from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.labels.textgrid import write_interval_tiers
+from pyjanus.lexicon.spelling import UNKNOWN_PHONE
 from pyjanus.plots.features import Tier, Track, show_tiers
 
 Level = Literal["word", "phone"]
 
 UNTRANSCRIBED = "<untranscribed>"
 """The optional word that marks speech which the transcript lacks."""
-SECONDS_A_WORD = 0.4
+SECONDS_A_WORD = 0.3
 
 
 class Segment(NamedTuple):
@@ -66,10 +67,13 @@ class Alignment:
 
     @property
     def confidence(self) -> float:
-        """The mean confidence of the words. Unspoken words count as 0, and so does untranscribed speech."""
-        known = [word.confidence or 0.0 for word in self.spoken if word.spelling not in self.unknown]
-        missing = sum(each.end - each.start for each in self.untranscribed) / SECONDS_A_WORD
-        return sum(known) / max(len(known) + len(self.unspoken) + missing, 1)
+        """The phones' mean confidence over time. Unspoken words count as 0, and so does untranscribed speech."""
+        known = [
+            (p.end - p.start, p.confidence or 0) for p in self.phones if not p.optional and p.name != UNKNOWN_PHONE
+        ]
+        missing = SECONDS_A_WORD * len(self.unspoken) + sum(each.end - each.start for each in self.untranscribed)
+        total = sum(seconds for seconds, _ in known) + missing
+        return sum(seconds * confidence for seconds, confidence in known) / (total or 1)
 
     def ctm_lines(self, level: Level = "word") -> list[str]:
         """Optional words are left out at the level of words; phones cover every frame."""

@@ -74,7 +74,7 @@ class Spans(NamedTuple):
 
 
 class Aligner(Worker[Spans]):
-    adaptation_frames = 2000
+    adaptation_frames = 4000
 
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None, pronouncer: Pronouncer) -> None:
         super().__init__(front_end, adapter)

@@ -25,6 +25,8 @@ REPORT = "report.tsv"
 MOST_RECORDINGS = 100
 """A speaker with more is adapted to in several batches, so that each core has work and memory stays small."""
 MAX_WARNINGS = 20
+FEATURES_KEY = "FEATFILE"
+"""Where the description of a workspace of features expects its file."""
 
 
 class ReportLine(NamedTuple):
@@ -176,12 +178,17 @@ def _for_each(
     worker: Worker[Any], conclude: Conclusion, source: Source, channel: int | None, jobs: int | None, where: str | None
 ) -> dict[str, Any]:
     """In the order of the source."""
-    if channel is not None and channel < 1:
-        raise JanusError("-channel counts from 1")
-    batches = [[_recording(each, channel) for each in batch] for batch in _batches(source.utterances)]
+    for flag, number in ("-channel", channel), ("-jobs", jobs):
+        if number is not None and number < 1:
+            raise JanusError(f"{flag} must be at least 1, not {number}")
+    batches = [
+        [_recording(each, channel, source.has_features) for each in batch] for batch in _batches(source.utterances)
+    ]
     work = partial(_conclusions, worker, conclude)
     results: dict[str, Any] = {}
-    for found in parallel_map(work, batches, jobs=jobs, scheduler=where):
+    # A single batch gains nothing from another process, and here it shows its own progress.
+    stays_here = len(batches) == 1 and not where
+    for found in map(work, batches) if stays_here else parallel_map(work, batches, jobs=jobs, scheduler=where):
         if isinstance(found, str):
             raise JanusError(found)
         results |= found
@@ -198,9 +205,10 @@ def _batches(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
         yield from (own[n * len(own) // count : (n + 1) * len(own) // count] for n in range(count))
 
 
-def _recording(utterance: Utterance, channel: int | None) -> Recording:
+def _recording(utterance: Utterance, channel: int | None, has_features: bool) -> Recording:
     place = os.path.abspath(utterance.file), utterance.channel or channel, utterance.start, utterance.end
-    return Recording(utterance.key, *place, tokens=utterance.tokens or (), whole=utterance.recording)
+    record = {FEATURES_KEY: place[0]} if has_features else {}
+    return Recording(utterance.key, *place, whole=utterance.recording, tokens=utterance.tokens or (), record=record)
 
 
 def _conclusions(worker: Worker[Any], conclude: Conclusion, batch: list[Recording]) -> dict[str, Any] | str:

@@ -33,7 +33,7 @@ class Worker(ABC, Generic[Found]):
     """Several threads may use one at once."""
 
     adaptation_frames = math.inf
-    """No further clip is adapted to once there are so many frames."""
+    """No further short recording is adapted to once there are so many frames."""
     pass_n = 1
     """Of the first passes that adaptation makes."""
 
@@ -76,9 +76,13 @@ class Worker(ABC, Generic[Found]):
             else:
                 yield self._finish(job, self._long_searches(job))
         if short:
-            searches = iter(self._searches([(job, clip) for job in short for clip in job.clips]))
-            for job in short:
-                yield self._finish(job, iter([next(searches) for _ in job.clips]))
+            searches = iter(
+                self._searches([(job, clip) for job in short for clip in job.clips], self.adaptation_frames)
+            )
+            with progress("Recordings", len(short)) as advance:
+                for job in short:
+                    yield self._finish(job, iter([next(searches) for _ in job.clips]))
+                    advance(1)
 
     def _long_searches(self, job: "_Job") -> Iterator[Callable[[], Found]]:
         frame_n = job.clips[-1].stop
@@ -89,11 +93,11 @@ class Worker(ABC, Generic[Found]):
                     yield search
                     advance(1)
 
-    def _searches(self, clips: Sequence[tuple["_Job", Clip]]) -> list[Callable[[], Found]]:
+    def _searches(self, clips: Sequence[tuple["_Job", Clip]], enough: float = math.inf) -> list[Callable[[], Found]]:
         """Adapt to these clips. Each function then searches one of them."""
         sources = [partial(job.part, clip) for job, clip in clips]
         lengths = accumulate(clip.stop - clip.first for _, clip in clips)
-        some = sources[: 1 + sum(length < self.adaptation_frames for length in lengths)]
+        some = sources[: 1 + sum(length < enough for length in lengths)]
         adapted = self.adapter and self.adapter.adapt(
             some, lambda n, *rest: self.first_pass(clips[n][1], *rest), self.pass_n
         )
