@@ -77,7 +77,8 @@ proc usable {ids} {
 
 # Improve the speakers' fMLLR transforms along the labels. Statistics are held for 100 speakers at a time.
 proc adaptSpeakers {ids} {
-    SignalAdapt fmllr sns
+    # As for a new speaker, there is no transform without five seconds of speech.
+    [SignalAdapt fmllr sns] configure -diagonalCount 500
     foreach model [speechModels] { fmllr add $model }
     set speakers [trainer speakers [usable $ids]]
     set gain 0

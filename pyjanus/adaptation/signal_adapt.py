@@ -117,6 +117,8 @@ class SignalAdapt(JanusObject, Accumulator):
         self.compute()
         computed, self._speakers = sorted(self._speakers.computed.items()), Speakers({}, {})
         for speaker, found in computed:
+            if not found.gain:  # too few frames
+                continue
             norm.add(speaker)
             norm[speaker].transform.assign(fmllr.composed(found.transform, norm[speaker].transform.array.astype(float)))
         return sum(found.gain for _, found in computed) / count

@@ -92,6 +92,36 @@ def test_with_no_test_list_the_system_is_whole_and_its_path_comes_last(fbank):
     assert b"NOVEL" in pyjanus.system.words.LEXICON_FORMAT.load(lexicon)[1]["names"].tobytes()
 
 
+def test_the_weight_and_the_penalty_come_from_held_out_or_dev_speakers_and_are_saved(fbank, trained, script):
+    def tuning(output):
+        (found,) = re.findall(r"weight (\S+), penalty (\S+): WER \S+ on (\d+) utterances", output)
+        lm = pyjanus.System.load(trained / "exp/final").lm
+        assert (lm.weight, lm.penalty) == tuple(map(float, found[:2]))
+        return lm.weight, int(found[2])
+
+    assert tuning(fbank[1])[1] == 8
+    tested = (trained / "prepare/testIDs").read_text().split()
+    (trained / "prepare/testIDs").write_text("\n".join(tested[10:]))
+    (trained / "prepare/devIDs").write_text("\n".join([*tested, "synth01-1"]))
+    assert tuning(script("9-decode", trained, "-lmWeight", 21)) == (21, 10)
+
+
+@pytest.mark.parametrize(("errors_a_step", "penalty"), [(0.5, 40), (2, -20), (10, -40)])
+def test_tuning_moves_as_far_as_the_errors_give_reason_to(janus, small_demo, errors_a_step, penalty):
+    """The fewest errors in 100 words are at a penalty of -40, which is four steps from the start."""
+    janus.source(small_demo / "scripts/tuning.tcl")
+    tried = [(35, lp, errors_a_step * abs(lp + 40) / 20) for lp in range(-60, 141, 20)]
+    janus.call("set", "tried", sorted(tried, key=lambda each: each[2]))
+    janus.eval("array set opt {lmWeight {} lmPenalty {}}; proc lattices args { return $::tried }")
+    janus.eval("Lm lm [Vocab voc] -weight 35 -penalty 40")
+    assert janus.eval("lrange [bestMove 100] 1 2") == f"35 {penalty}"
+
+
+def test_records_with_no_speaker_are_trained_on_and_decoded(workspace, script):
+    change_records(workspace, {key: {"speaker": None} for key in pyjanus.DBase(workspace / "prepare/dbase.dat")})
+    assert error_rate(script("recipe", workspace, *SMALL)) < 15
+
+
 def test_decoding_names_its_system_and_ignores_file_times(trained, script):
     os.utime(trained / "exp/final/system", (0, 0))
     output = script("9-decode", trained)
