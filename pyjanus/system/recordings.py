@@ -3,8 +3,10 @@
 import math
 import os
 import threading
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from itertools import count
 from typing import Any, NamedTuple, Self
 
@@ -28,6 +30,7 @@ DEAD_STEPS = 5
 BLOCK_STEPS = 3000
 """A step is a frame shift. A longer recording is cut where it is quietest, so that no spectrum of it all is held."""
 QUIET_STEPS = 30
+KEPT_BLOCKS = 16
 MAX_FLOAT_SAMPLE = 8.0
 
 _feature_sets_in_use = threading.RLock()
@@ -83,12 +86,16 @@ class Heard(NamedTuple):
     """The first frame of each block, and the number of frames."""
     span: tuple[float, float]
     track: Track
+    block: Callable[[int, float], Utterance]
+    """The frames of one block at a VTLN warp."""
 
-    def part(self, first: int, stop: int) -> Utterance:
-        streams = self.utterance.streams
-        return self.utterance._replace(
-            streams=tuple({name: frames[first:stop] for name, frames in stream.items()} for stream in streams)
-        )
+    def part(self, first: int, stop: int, warp: float) -> Utterance:
+        whole, offset = self.utterance, 0
+        if warp != 1:
+            numbers = range(bisect_right(self.bounds, first) - 1, bisect_left(self.bounds, stop))
+            whole, offset = _joined([self.block(number, warp) for number in numbers]), self.bounds[numbers[0]]
+        span = slice(first - offset, stop - offset)
+        return whole._replace(streams=tuple({name: each[name][span] for name in each} for each in whole.streams))
 
 
 class FrontEnd(NamedTuple):
@@ -102,25 +109,11 @@ class FrontEnd(NamedTuple):
         features = [each.distrib_set.mixtures.features for each in streams]
         return norm if norm is not None and features == [[norm.target]] else None
 
-    def hear(self, recording: Recording, warp: float = 1.0) -> Heard:
-        features = self.senone_set.feature_set
-        record = {"utt": recording.name, self.audio_key: recording.file, **recording.record}
-        record |= {"WARP": warp} if warp != 1 else {}
+    def hear(self, recording: Recording) -> Heard:
         sound, parts = _Sound(recording, self), list[Utterance]()
         while len(parts) < len(sound.bounds) - 1:
-            try:
-                with _feature_sets_in_use, audio_from(sound.reader(len(parts))):
-                    features.eval(record, access=False)
-                    parts.append(self._current())
-            except JanusError as error:
-                if sound.audio and is_fault_of_utterance(error):
-                    raise Unusable(str(error), _span(recording, sound.track)) from None
-                raise
+            parts.append(self._block(sound, len(parts), 1.0))
         first, lengths = parts[0], [len(part.frames) for part in parts]
-        streams = tuple(
-            {name: np.concatenate([part.streams[number][name] for part in parts]) for name in stream}
-            for number, stream in enumerate(first.streams)
-        )
         times = [part.start + part.shift * np.arange(len(part.frames)) for part in parts]
         if sound.audio:
             starts, track = np.concatenate([*map(sound.restore, count(), times)]), sound.track
@@ -129,8 +122,21 @@ class FrontEnd(NamedTuple):
         else:
             raise JanusError("the description does not read its audio with readADC, so it can only take whole files")
         span = _span(recording, track, float(starts[-1]) + first.shift)
-        whole = Utterance(first.name, streams, first.start + (track.start if sound.audio else 0), first.shift)
-        return Heard(whole, starts, np.cumsum([0, *lengths]).tolist(), span, track)
+        whole = _joined(parts)._replace(start=first.start + (track.start if sound.audio else 0))
+        block = lru_cache(KEPT_BLOCKS)(partial(self._block, sound))
+        return Heard(whole, starts, np.cumsum([0, *lengths]).tolist(), span, track, block)
+
+    def _block(self, sound: "_Sound", number: int, warp: float) -> Utterance:
+        recording = sound.recording
+        record = {"utt": recording.name, self.audio_key: recording.file, **recording.record}
+        try:
+            with _feature_sets_in_use, audio_from(sound.reader(number)):
+                sound.features.eval(record | ({"WARP": warp} if warp != 1 else {}), access=False)
+                return self._current()
+        except JanusError as error:
+            if sound.audio and is_fault_of_utterance(error):
+                raise Unusable(str(error), _span(recording, sound.track)) from None
+            raise
 
     def _current(self) -> Utterance:
         if (norm := self.norm) is None:
@@ -138,6 +144,14 @@ class FrontEnd(NamedTuple):
         features, name = self.senone_set.feature_set, norm.source
         streams = ({name: features.frames(name)},)
         return Utterance(features.utterance, streams, features[name].start, features[name].shift / 1000)
+
+
+def _joined(parts: list[Utterance]) -> Utterance:
+    streams = tuple(
+        {name: np.concatenate([part.streams[number][name] for part in parts]) for name in stream}
+        for number, stream in enumerate(parts[0].streams)
+    )
+    return parts[0]._replace(streams=streams)
 
 
 def _span(recording: Recording, track: Track, least_end: float = 0.0) -> tuple[float, float]:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate, groupby
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -63,9 +63,9 @@ class Worker(ABC, Generic[Found]):
         """Each recording with its result or its fault, in any order."""
         short: list[_Job] = []
         for recording in recordings:
-            hear = cache(partial(self.front_end.hear, recording))
             try:
-                job = _Job(recording, hear, self.clips(recording, hear(1.0)))
+                heard = self.front_end.hear(recording)
+                job = _Job(recording, heard, self.clips(recording, heard))
             except (JanusError, OSError) as error:
                 if not is_fault_of_utterance(error):
                     raise
@@ -95,7 +95,7 @@ class Worker(ABC, Generic[Found]):
 
     def _searches(self, clips: Sequence[tuple["_Job", Clip]], enough: float = math.inf) -> list[Callable[[], Found]]:
         """Adapt to these clips. Each function then searches one of them."""
-        sources = [partial(job.part, clip) for job, clip in clips]
+        sources = [partial(job.heard.part, clip.first, clip.stop) for job, clip in clips]
         lengths = accumulate(clip.stop - clip.first for _, clip in clips)
         some = sources[: 1 + sum(length < enough for length in lengths)]
         adapted = self.adapter and self.adapter.adapt(
@@ -111,7 +111,7 @@ class Worker(ABC, Generic[Found]):
 
     def _finish(self, job: "_Job", searches: Iterator[Callable[[], Found]]) -> tuple[Recording, Alignment | Exception]:
         try:
-            return job.recording, self.joined(job.hear(1.0), job.clips, [search() for search in searches])
+            return job.recording, self.joined(job.heard, job.clips, [search() for search in searches])
         except JanusError as error:
             if not is_fault_of_utterance(error):
                 raise
@@ -121,9 +121,5 @@ class Worker(ABC, Generic[Found]):
 
 class _Job(NamedTuple):
     recording: Recording
-    hear: Callable[[float], Heard]
-    """At a VTLN warp."""
+    heard: Heard
     clips: list[Clip]
-
-    def part(self, clip: Clip, warp: float) -> Utterance:
-        return self.hear(warp).part(clip.first, clip.stop)

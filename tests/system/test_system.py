@@ -9,6 +9,7 @@ from rapidfuzz.distance import Levenshtein
 
 import pyjanus
 from pyjanus import JanusError
+from pyjanus.system.recordings import Recording
 
 
 def times(alignment):
@@ -80,6 +81,16 @@ def test_a_long_recording_with_an_inexact_text(demo, system, joined):
     assert [word for _, word in alignment.unspoken] == [word for _, word in extra]
     assert alignment.untranscribed and all(starts[12] < each.start < starts[13] for each in alignment.untranscribed)
     assert (np.abs(times(alignment) - expected).max(axis=1) <= 0.1).mean() >= 0.98
+
+
+def test_a_warp_is_applied_to_just_the_blocks_that_are_asked_for(system, joined):
+    heard = system.aligner().front_end.hear(Recording.of_samples(joined[0], 16000))
+    whole, cut = heard.part(0, heard.bounds[-1], 1.1).frames, heard.bounds[1]
+    assert whole.shape == heard.utterance.frames.shape and not np.allclose(whole, heard.utterance.frames)
+    heard.block.cache_clear()
+    for first, stop in (5, cut), (cut - 5, cut + 5), (cut, cut + 9):
+        assert np.array_equal(heard.part(first, stop, 1.1).frames, whole[first:stop])
+    assert heard.block.cache_info().currsize == 2 < len(heard.bounds) - 1
 
 
 def test_a_long_recording_is_transcribed(demo, system, joined):
