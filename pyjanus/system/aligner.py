@@ -1,6 +1,6 @@
 """Aligning recordings with texts that may be inexact."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -44,6 +44,8 @@ class Spans(NamedTuple):
     phones: list[Span]
     score: float
     unspoken: list[Word]
+    excess: float
+    """The mean cost of a frame above its best senone's. Unlike the score, it is comparable between transforms."""
 
     @classmethod
     def of(cls, route: Route, words: Sequence[Word], silence: str) -> "Spans":
@@ -70,7 +72,8 @@ class Spans(NamedTuple):
             for (key, first, stop), is_optional, confidence in zip(runs, optional, route.confidences(runs), strict=True)
         ]
         spoken = set(word_keys.tolist())
-        return cls(word_spans, phone_spans, route.score, [word for n, word in enumerate(words) if n not in spoken])
+        unspoken = [word for n, word in enumerate(words) if n not in spoken]
+        return cls(word_spans, phone_spans, route.score, unspoken, float(route.excess.mean()))
 
 
 class Aligner(Worker[Spans]):
@@ -95,6 +98,9 @@ class Aligner(Worker[Spans]):
 
     def search(self, clip: Clip, utterance: Utterance, scorer: Scorer) -> Spans:
         return Spans.of(find_route(clip.task.graph, scorer), clip.task.words, self.pronouncer.silence)
+
+    def reconsidered(self, found: Spans, search_alone: Callable[[], Spans]) -> Spans:
+        return min(found, search_alone(), key=lambda spans: spans.excess) if found.unspoken else found
 
     def joined(self, heard: Heard, clips: Sequence[Clip], found: Sequence[Spans]) -> Alignment:
         alignment = timed(heard, clips, found)

@@ -53,6 +53,10 @@ class Worker(ABC, Generic[Found]):
     @abstractmethod
     def joined(self, heard: Heard, clips: Sequence[Clip], found: Sequence[Found]) -> Alignment: ...
 
+    def reconsidered(self, found: Found, search_alone: Callable[[], Found]) -> Found:
+        """A clip may be of another speaker than those around it. The function searches it with only its own mean."""
+        return found
+
     def one(self, recording: Recording) -> Alignment:
         ((_, result),) = self.speaker([recording])
         if isinstance(result, Exception):
@@ -103,9 +107,11 @@ class Worker(ABC, Generic[Found]):
         )
 
         def search(clip: Clip, source: Callable[[float], Utterance]) -> Found:
-            if adapted:
-                return self.search(clip, *adapted.prepare(source))
-            return self.search(clip, utterance := source(1.0), self.front_end.senone_set.scorer(utterance))
+            if not (self.adapter and adapted):
+                return self.search(clip, utterance := source(1.0), self.front_end.senone_set.scorer(utterance))
+            alone = partial(self.adapter.adapt, [source], lambda _, *rest: self.first_pass(clip, *rest), 0)
+            found = self.search(clip, *adapted.prepare(source))
+            return self.reconsidered(found, lambda: self.search(clip, *alone().prepare(source)))
 
         return [partial(search, clip, source) for (_, clip), source in zip(clips, sources, strict=True)]
 
