@@ -2,8 +2,7 @@
 
 import importlib
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from types import ModuleType
 
 MAX_CALLERS = 20
@@ -53,15 +52,16 @@ class JanusExit(JanusError):
         self.status = status
 
 
-@contextmanager
-def blaming_utterance() -> Iterator[None]:
+class blaming_utterance:
     """For a block that reads or checks one utterance's data: bad input in it is a fault of that utterance."""
-    try:
-        yield
-    except (JanusError, OSError) as error:
-        if not isinstance(error, MissingExtra) and getattr(error, "filename", "") is not None:
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        is_bad_input = isinstance(error, (JanusError, OSError)) and not isinstance(error, MissingExtra)
+        if is_bad_input and getattr(error, "filename", "") is not None:
             error.of_utterance = True  # type: ignore[union-attr]
-        raise
 
 
 def is_fault_of_utterance(error: BaseException | None) -> bool:

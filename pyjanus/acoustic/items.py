@@ -259,7 +259,7 @@ class PathItems(JanusObject):
             raise JanusError(f"-factor must be finite and not negative, not {factor}")
         rows, table = self.used_rows(), self.table
         frames, senones = table["frame"][rows] + np.int64(self._first_frame), table["senone"][rows].copy()
-        if senones.min(initial=0) < 0:
+        if np.count_nonzero(senones < 0):
             raise JanusError(f"an item of frame {frames[senones.argmin()]} has no -senoneX")
         return frames, senones, table["gamma"][rows] * factor
 

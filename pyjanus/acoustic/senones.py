@@ -27,7 +27,7 @@ from pyjanus.objects.sets import DescribedSet, NamedSet, edit_count
 class DistribStream(JanusObject):
     """A set of distributions, with the tree that chooses among them."""
 
-    parts = ["distrib_set", "tree"]
+    parts = fixed_parts = ["distrib_set", "tree"]
     weight = Option(1.0, "multiplies this stream's costs", low=0, high=1e6)
 
     def __init__(self, distrib_set: DistribSet, tree: Tree) -> None:
@@ -56,6 +56,7 @@ class SenoneSet(DescribedSet[Senone]):
     noun = "senone"
     fields = ("name", "{one distribution for each stream}")
     parts = ["stream", "phones", "tags", "feature_set"]
+    fixed_parts = ["stream"]
     not_built = ["reset"]
     caches = ["_edits", "_senones", "_by_models", "_distributions"]
 

@@ -10,6 +10,7 @@ from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 from pyjanus.files.compression import is_compressed, open_binary
 from pyjanus.files.locations import locate
+from pyjanus.files.watch import note_read
 
 MAX_UNPACKED_BYTES = 1 << 30
 
@@ -56,6 +57,7 @@ def read_at(stream: IO[bytes], position: int, size: int) -> bytes:
 
 
 def _open_seekable(file: str) -> IO[bytes]:
+    note_read(file)
     plain = None if is_compressed(file) else io.FileIO(file)
     if plain is not None and plain.seekable():
         return plain

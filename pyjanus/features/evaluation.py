@@ -14,8 +14,6 @@ from pyjanus.features.feature import MAX_KHZ, Feature, Frames
 from pyjanus.features.speaker_norm import SpeakerNorm, speaker_of
 from pyjanus.files import FilePath
 from pyjanus.files.lists import parse_record
-from pyjanus.files.locations import locate
-from pyjanus.files.watch import note_read
 from pyjanus.matrices.arrays import MatrixLike
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.matrices.vector import SizeOrVector, SVector
@@ -214,7 +212,6 @@ class EvaluatedSet(NamedSet[Feature]):
         if not self._evaluating:
             self.files_read = []
         self.files_read.append(os.fspath(file))
-        note_read(locate(file).file)
 
     def _keep(self, name: str, feature: Feature) -> None:
         feature.name = name

@@ -29,7 +29,10 @@ Sums = dict[str, Floats]
 
 def speaker_of(record: Mapping[str, Any]) -> str:
     """An utterance with no speaker is its own."""
-    return next((str(record[key]) for key in SPEAKER_KEYS if key in record), "")
+    for key in SPEAKER_KEYS:
+        if key in record:
+            return str(record[key])
+    return ""
 
 
 class Speaker(JanusObject):

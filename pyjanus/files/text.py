@@ -14,6 +14,7 @@ from pyjanus.files.lists import BLANKS
 
 BLOCK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 1 << 25
+MAX_WHOLE_BYTES = 1 << 29
 
 ENCODING_HINT = "name the file's encoding, as in --encoding latin-1 (from Python: pyjanus.set_encoding)"
 _UNDECODED = re.compile("[\udc80-\udcff]")
@@ -73,7 +74,17 @@ def read_blocks(file: FilePath) -> Iterator[tuple[int, str]]:
 
 
 def read_text(file: FilePath) -> str:
-    return "".join([block for _, block in read_blocks(file)])
+    """All of a file, with every line ending in "\\n"."""
+    with open_binary(file) as stream:
+        data = bytearray()
+        while block := stream.read(io.DEFAULT_BUFFER_SIZE * 8):
+            data += block
+            if len(data) > MAX_WHOLE_BYTES or b"\0" in block:
+                break
+    if len(data) > MAX_WHOLE_BYTES:
+        raise JanusError(f"{file}: it is longer than the limit of {MAX_WHOLE_BYTES:,} bytes for a file of this kind")
+    text = data.decode(get_encoding(), "surrogateescape")
+    return text and _checked(text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text, file, 1)
 
 
 def read_lines(

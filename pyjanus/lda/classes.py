@@ -86,7 +86,7 @@ class FrameClasses(NamedSet[Item], Accumulator):
         rows, senones, gammas = path.entries(factor)
         classes = self._lookup().take(senones, mode="clip")
         unmapped_n = 0
-        if np.count_nonzero(gammas) < len(gammas) or classes.min(initial=0) < 0:
+        if np.count_nonzero(gammas) < len(gammas) or np.count_nonzero(classes < 0):
             keep = (classes >= 0) & (gammas > 0)
             unmapped_n = len(np.setdiff1d(rows[classes < 0], rows[classes >= 0]))
             rows, classes, gammas = rows[keep], classes[keep], gammas[keep]

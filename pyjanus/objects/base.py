@@ -9,10 +9,6 @@ from pyjanus.objects.marks import command
 
 Item = TypeVar("Item")
 
-OUTER_VALUES = "_outer_values"
-"""In a parallel loop, an instance's function that gives its per-utterance attributes from before the loop."""
-_NO_DEFAULT = object()
-
 
 def type_name(cls: type) -> str:
     """What Tcl calls a class: the `janus_type` that the class itself sets, or else its name."""
@@ -24,20 +20,6 @@ def declared(cls: type, name: str) -> list[str]:
     return [entry for base in reversed(cls.__mro__) for entry in vars(base).get(name, ())]
 
 
-class _PerUtterance:
-    """It is reached only when the instance lacks the attribute, as it does at the start of a parallel loop's item."""
-
-    def __init__(self, name: str, default: Any) -> None:
-        self._name, self._default = name, default
-
-    def __get__(self, instance: Any, owner: type) -> Any:
-        read = getattr(instance, "__dict__", {}).get(OUTER_VALUES)
-        value = read(self._name, self._default) if read else self._default
-        if value is _NO_DEFAULT:
-            raise AttributeError(self._name)
-        return value
-
-
 class JanusObject:
     """An object that can be a Tcl command."""
 
@@ -47,6 +29,8 @@ class JanusObject:
     """An item's key in its set; otherwise the first name that the object had in Tcl, if any."""
     parts: ClassVar[list[str]] = []
     """Attributes that Tcl reaches as `.sub`, or as `.sub(i)` when they are sequences. Subclasses add to them."""
+    fixed_parts: ClassVar[list[str]] = []
+    """Parts that are never replaced, nor are their elements, so that Tcl need not look them up again."""
     not_built: ClassVar[list[str]] = ["-useN"]
     """Methods, `-flags` and `.parts` that Janus has and pyjanus lacks. Using one says so."""
     caches: ClassVar[list[str]] = ["name"]
@@ -62,11 +46,6 @@ class JanusObject:
     def unlisted(self) -> tuple[str, ...]:
         """Flags that `configure` gives only by name: scripts take Janus's from its list by position."""
         return ()
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        for name in vars(cls).get("per_utterance", ()):
-            setattr(cls, name, _PerUtterance(name, getattr(cls, name, _NO_DEFAULT)))
 
     @command
     def puts(self) -> Any:

@@ -12,11 +12,33 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from pyjanus.errors import JanusError
-from pyjanus.objects.base import OUTER_VALUES, declared
+from pyjanus.objects.base import declared
 from pyjanus.parallel.snapshot import title_of
 
 Attribute = tuple[int, str]
 """An object's place among those of the snapshot, and the name."""
+
+
+OUTER_VALUES = "_outer_values"
+"""An instance's function that gives its per-utterance attributes from before the loop."""
+_NO_DEFAULT = object()
+
+
+class _PerUtterance:
+    """On a class, it is reached only when the instance lacks the attribute, as it does at the start of an item.
+
+    It slows every use of the attribute a little, so a class gets it only when a loop has one of its objects.
+    """
+
+    def __init__(self, name: str, default: Any) -> None:
+        self._name, self._default = name, default
+
+    def __get__(self, instance: Any, owner: type) -> Any:
+        read = getattr(instance, "__dict__", {}).get(OUTER_VALUES)
+        value = read(self._name, self._default) if read else self._default
+        if value is _NO_DEFAULT:
+            raise AttributeError(self._name)
+        return value
 
 
 class Usage(NamedTuple):
@@ -31,6 +53,9 @@ class InWorker:
     def __init__(self, objects: Sequence[Any]) -> None:
         self._objects, self._places = objects, {id(each): place for place, each in enumerate(objects)}
         names = {cls: declared(cls, "per_utterance") for cls in set(map(type, objects))}
+        for cls, own in names.items():
+            for name in own:
+                setattr(cls, name, _PerUtterance(name, getattr(cls, name, _NO_DEFAULT)))
         self._names = {place: names[type(each)] for place, each in enumerate(objects) if names[type(each)]}
 
     def begin(self) -> None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pyjanus.errors import JanusError, UnknownName, check_index, quoted
 from pyjanus.objects.base import JanusObject, View, type_name
+from pyjanus.objects.marks import janus_spelling
 from pyjanus.tcl.binder import BINDINGS
 from pyjanus.tcl.signature import select
 
@@ -29,7 +30,7 @@ class Shadowed(JanusError):
 
 
 class Route(NamedTuple):
-    """How to reach what a path names. Only views are held on to; the steps after them are taken afresh each time."""
+    """How to reach what a path names. The steps after the last view or fixed part are taken afresh each time."""
 
     target: Any
     start: Any
@@ -52,10 +53,11 @@ def find_route(root: Any, rest: str) -> Route:
     kept: list[Step] = []
     while rest:
         # A set's items move up after a deletion, so even a view of one is looked up again.
-        fixed = not isinstance(target, Mapping)
+        holds_views = not isinstance(target, Mapping)
+        is_fixed = rest.startswith(tuple("." + janus_spelling(name) for name in getattr(target, "fixed_parts", ())))
         moves, rest = _item_moves(target, rest) if rest[0] == ":" else _part_moves(target, rest)
         for step, target in moves:
-            if fixed and not kept and isinstance(target, View):
+            if not kept and (is_fixed or (holds_views and isinstance(target, View))):
                 start = target
             else:
                 kept.append(step)

@@ -3,8 +3,8 @@
 import os
 import re
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from pyjanus.errors import JanusError
@@ -51,8 +51,11 @@ class Script:
                 proc = self.body.prefix + name
                 if registry.scripts.get(proc) is not self:
                     self._make_proc(owner, registry)
-                with self._locating(proc):
+                try:
                     result = registry.engine.call(proc, name, _entries(record))
+                except JanusError as error:
+                    self._locate(error, proc)
+                    raise
         return parse_record(result) if self.body.collects else {}
 
     def run_repeatably(self, owner: Any, record: dict[str, Any], remedy: str) -> None:
@@ -106,20 +109,18 @@ class Script:
     def _run_restricted(self, owner: Any, record: Mapping[str, Any], remedy: str, *, repeatably: bool) -> str:
         from pyjanus.tcl.spares import sandbox
 
-        with self._locating(self.body.prefix):
-            return sandbox().run(owner, self._definition(self.body.prefix), _entries(record), remedy, repeatably)
-
-    @contextmanager
-    def _locating(self, proc: str) -> Iterator[None]:
         try:
-            yield
+            return sandbox().run(owner, self._definition(self.body.prefix), _entries(record), remedy, repeatably)
         except JanusError as error:
-            word = self.text.strip()
-            if str(error).startswith(f'invalid command name "{word}"') and ("/" in word or os.path.isfile(word)):
-                error.args = (f'"{word}" was given as the script itself; to read that file, write @{word}',)
-            elif self.file and (line := re.search(rf'\(procedure "{re.escape(proc)}" line (\d+)\)', error.trace)):
-                error.args = (f"{self.file}:{line[1]}: {error}",)
+            self._locate(error, self.body.prefix)
             raise
+
+    def _locate(self, error: JanusError, proc: str) -> None:
+        word = self.text.strip()
+        if str(error).startswith(f'invalid command name "{word}"') and ("/" in word or os.path.isfile(word)):
+            error.args = (f'"{word}" was given as the script itself; to read that file, write @{word}',)
+        elif self.file and (line := re.search(rf'\(procedure "{re.escape(proc)}" line (\d+)\)', error.trace)):
+            error.args = (f"{self.file}:{line[1]}: {error}",)
 
 
 def _entries(record: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
