@@ -132,7 +132,10 @@ class FrontEnd(NamedTuple):
         try:
             with _feature_sets_in_use, audio_from(sound.reader(number)):
                 sound.features.eval(record | ({"WARP": warp} if warp != 1 else {}), access=False)
-                return self._current()
+                frames = self._current()
+                if recording.samples:  # the record names no file, so nothing could evaluate it again
+                    sound.features.begin_utterance({})
+                return frames
         except JanusError as error:
             if sound.audio and is_fault_of_utterance(error):
                 raise Unusable(str(error), _span(recording, sound.track)) from None

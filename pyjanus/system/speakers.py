@@ -4,18 +4,22 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
 from pyjanus.adaptation.adapter import Adapter
 from pyjanus.alignment.timed import Alignment
 from pyjanus.errors import JanusError, is_fault_of_utterance
+from pyjanus.features.feature import Frames
 from pyjanus.objects.progress import progress
-from pyjanus.system.recordings import FrontEnd, Heard, Recording
+from pyjanus.system.recordings import FrontEnd, Heard, Recording, Unusable
 
-SECTION_FRAMES = 6000
+LONG_FRAMES = 6000
 """A longer recording is adapted to on its own, a section at a time, since its speakers may change."""
+LEAST_SECTION_FRAMES, MOST_SECTION_FRAMES = 1500, 10_000
 
 Found = TypeVar("Found")
 
@@ -75,7 +79,7 @@ class Worker(ABC, Generic[Found]):
                     raise
                 yield recording, error
                 continue
-            if job.clips[-1].stop <= SECTION_FRAMES:
+            if job.clips[-1].stop <= LONG_FRAMES:
                 short.append(job)
             else:
                 yield self._finish(job, self._long_searches(job))
@@ -89,10 +93,8 @@ class Worker(ABC, Generic[Found]):
                     advance(1)
 
     def _long_searches(self, job: "_Job") -> Iterator[Callable[[], Found]]:
-        frame_n = job.clips[-1].stop
-        size = frame_n / (frame_n // SECTION_FRAMES)
         with progress(job.recording.name, len(job.clips)) as advance:
-            for _, section in groupby(job.clips, lambda clip: (clip.first + clip.stop) / 2 // size):
+            for section in sections(job.clips, job.heard.utterance.frames):
                 for search in self._searches([(job, clip) for clip in section]):
                     yield search
                     advance(1)
@@ -121,8 +123,26 @@ class Worker(ABC, Generic[Found]):
         except JanusError as error:
             if not is_fault_of_utterance(error):
                 raise
-            error.args = (f"{job.recording.name}: {error}",)
-            return job.recording, error
+            return job.recording, Unusable(f"{job.recording.name}: {error}", job.heard.span)
+
+
+def sections(clips: list[Clip], frames: Frames) -> Iterator[list[Clip]]:
+    """Divide clips again and again where the mean frame changes most, as it does between speakers."""
+    sizes = np.array([clip.stop - clip.first for clip in clips])
+    sums = np.array([frames[clip.first : clip.stop].sum(axis=0, dtype=float) for clip in clips])
+    sums /= np.maximum(frames.std(axis=0), 1e-9)
+    pending = [(0, len(clips))]
+    while pending:
+        first, stop = pending.pop()
+        counts, totals = sizes[first:stop].cumsum(), sums[first:stop].cumsum(axis=0)
+        before, after = counts[:-1], counts[-1] - counts[:-1]
+        allowed = np.minimum(before, after) >= LEAST_SECTION_FRAMES
+        if counts[-1] <= MOST_SECTION_FRAMES or not allowed.any():
+            yield clips[first:stop]
+            continue
+        changes = np.square(totals[:-1] - np.outer(before / counts[-1], totals[-1])).sum(axis=1) / before / after
+        middle = first + 1 + int(np.where(allowed, changes, -1).argmax())
+        pending += (middle, stop), (first, middle)
 
 
 class _Job(NamedTuple):

@@ -34,7 +34,8 @@ def test_samples_give_what_their_file_does(demo, system):
     floats, integers = (soundfile.read(said.file, dtype=kind)[0] for kind in ("float64", "int16"))
     for samples in floats, integers, np.column_stack([floats, floats]):
         assert system.align(samples, said.words).phones == expected
-    assert system.transcribe(floats).text == system.transcribe(said.file).text
+    assert system.transcribe(said.file).text == system.transcribe(floats).text
+    system.save("again")
     for samples, message in [(integers * 1.0, "floats from -1 to 1"), (floats[None], "shape"), (floats[:0], "shape")]:
         with pytest.raises(JanusError, match=message):
             system.align(samples, said.words)
