@@ -37,6 +37,8 @@ class Settings(NamedTuple):
     bigrams_only: bool = False
     words: Collection[str] | None = None
     """The only ones that may be recognised, besides fillers; by default, all."""
+    warn: bool = True
+    """Of a path that stops inside a word."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,7 @@ class Recogniser:
         blocks = compiled.blocks(scorer, PARTIAL_FRAMES if partial else BLOCK_FRAMES)
         report = (lambda result: partial(outcome(result).hypothesis)) if partial else None
         result = compiled.search.run(blocks, costs, weights.weight, weights.penalty, settings.pruning, report)
-        if not result.complete:
+        if settings.warn and not result.complete:
             log.warning("%s: no word ends in the last frame; giving the best unfinished path", name)
         return outcome(result)
 

@@ -176,7 +176,7 @@ class Search(JanusObject):
         """For an Adapter: decode with narrow beams, align the best words, and weight frames by their confidences."""
         settings, vocab = self.settings(self.tree_fwd), self.vocab
         best = self.recogniser.run(
-            utterance, scorer, settings._replace(pruning=settings.pruning.narrowed())
+            utterance, scorer, settings._replace(pruning=settings.pruning.narrowed(), warn=False)
         ).lattice.best()
         graph = build_graph(vocab.dictionary, self.recogniser.models, best.words, [vocab.silence_word])
         confidences = np.zeros(scorer.frame_n)
