@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain, groupby
@@ -13,6 +14,7 @@ from pyjanus.alignment.timed import Alignment
 from pyjanus.errors import JanusError, explain, log
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
+from pyjanus.objects.progress import progress
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.sources.keys import safe_key
 from pyjanus.sources.reader import read_source
@@ -213,10 +215,16 @@ def _recording(utterance: Utterance, channel: int | None, has_features: bool) ->
 
 def _conclusions(worker: Worker[Any], conclude: Conclusion, batch: list[Recording]) -> dict[str, Any] | str:
     """Or the message of a fault that is not one recording's, which the loop would bury in a traceback."""
+    conclusions = {}
     try:
-        return {recording.name: conclude(recording, result) for recording, result in worker.speaker(batch)}
+        # A single recording shows the progress within it instead.
+        with progress("Recordings", len(batch)) if len(batch) > 1 else nullcontext(lambda amount: None) as advance:
+            for recording, result in worker.speaker(batch):
+                conclusions[recording.name] = conclude(recording, result)
+                advance(1)
     except (JanusError, OSError) as error:
         return explain(error)
+    return conclusions
 
 
 def _write_textgrid(folder: str, recording: Recording, result: Alignment | Exception) -> ReportLine:

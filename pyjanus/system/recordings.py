@@ -86,12 +86,14 @@ class Heard(NamedTuple):
     """The first frame of each block, and the number of frames."""
     span: tuple[float, float]
     track: Track
+    warp: float
+    """The VTLN warp of `utterance`."""
     block: Callable[[int, float], Utterance]
     """The frames of one block at a VTLN warp."""
 
     def part(self, first: int, stop: int, warp: float) -> Utterance:
         whole, offset = self.utterance, 0
-        if warp != 1:
+        if warp != self.warp:
             numbers = range(bisect_right(self.bounds, first) - 1, bisect_left(self.bounds, stop))
             whole, offset = _joined([self.block(number, warp) for number in numbers]), self.bounds[numbers[0]]
         span = slice(first - offset, stop - offset)
@@ -109,10 +111,10 @@ class FrontEnd(NamedTuple):
         features = [each.distrib_set.mixtures.features for each in streams]
         return norm if norm is not None and features == [[norm.target]] else None
 
-    def hear(self, recording: Recording) -> Heard:
+    def hear(self, recording: Recording, warp: float = 1.0) -> Heard:
         sound, parts = _Sound(recording, self), list[Utterance]()
         while len(parts) < len(sound.bounds) - 1:
-            parts.append(self._block(sound, len(parts), 1.0))
+            parts.append(self._block(sound, len(parts), warp))
         first, lengths = parts[0], [len(part.frames) for part in parts]
         times = [part.start + part.shift * np.arange(len(part.frames)) for part in parts]
         if sound.audio:
@@ -124,7 +126,7 @@ class FrontEnd(NamedTuple):
         span = _span(recording, track, float(starts[-1]) + first.shift)
         whole = _joined(parts)._replace(start=first.start + (track.start if sound.audio else 0))
         block = lru_cache(KEPT_BLOCKS)(partial(self._block, sound))
-        return Heard(whole, starts, np.cumsum([0, *lengths]).tolist(), span, track, block)
+        return Heard(whole, starts, np.cumsum([0, *lengths]).tolist(), span, track, warp, block)
 
     def _block(self, sound: "_Sound", number: int, warp: float) -> Utterance:
         recording = sound.recording

@@ -4,13 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
-from pyjanus.adaptation.adapter import Adapter
+from pyjanus.adaptation.adapter import Adapted, Adapter
 from pyjanus.alignment.timed import Alignment
 from pyjanus.errors import JanusError, is_fault_of_utterance
 from pyjanus.features.feature import Frames
@@ -22,6 +21,7 @@ LONG_FRAMES = 6000
 LEAST_SECTION_FRAMES, MOST_SECTION_FRAMES = 1500, 10_000
 
 Found = TypeVar("Found")
+Result = tuple[Recording, Alignment | Exception]
 
 
 class Clip(NamedTuple):
@@ -67,59 +67,63 @@ class Worker(ABC, Generic[Found]):
             raise result
         return result
 
-    def speaker(self, recordings: Sequence[Recording]) -> Iterator[tuple[Recording, Alignment | Exception]]:
+    def speaker(self, recordings: Sequence[Recording]) -> Iterator[Result]:
         """Each recording with its result or its fault, in any order."""
-        short: list[_Job] = []
+        waiting: list[_Job] = []
+        adapted: Adapted | None = None
         for recording in recordings:
             try:
-                heard = self.front_end.hear(recording)
+                heard = self.front_end.hear(recording, adapted.warp if adapted else 1.0)
                 job = _Job(recording, heard, self.clips(recording, heard))
             except (JanusError, OSError) as error:
                 if not is_fault_of_utterance(error):
                     raise
                 yield recording, error
                 continue
-            if job.clips[-1].stop <= LONG_FRAMES:
-                short.append(job)
-            else:
-                yield self._finish(job, self._long_searches(job))
-        if short:
-            searches = iter(
-                self._searches([(job, clip) for job in short for clip in job.clips], self.adaptation_frames)
-            )
-            with progress("Recordings", len(short)) as advance:
-                for job in short:
-                    yield self._finish(job, iter([next(searches) for _ in job.clips]))
-                    advance(1)
+            if heard.bounds[-1] > LONG_FRAMES:
+                yield self._finish(job, self._by_section(job))
+                continue
+            waiting.append(job)
+            if adapted or sum(each.heard.bounds[-1] for each in waiting) >= self.adaptation_frames:
+                adapted = adapted or self._adapt(waiting)
+                yield from (self._finish(each, self._searches(each, adapted)) for each in waiting)
+                waiting = []
+        if waiting:
+            adapted = self._adapt(waiting)
+            yield from (self._finish(each, self._searches(each, adapted)) for each in waiting)
 
-    def _long_searches(self, job: "_Job") -> Iterator[Callable[[], Found]]:
+    def _adapt(self, jobs: Sequence["_Job"], pass_n: int | None = None) -> Adapted | None:
+        if self.adapter is None:
+            return None
+        clips = [clip for job in jobs for clip in job.clips]
+        sources = [partial(job.heard.part, clip.first, clip.stop) for job in jobs for clip in job.clips]
+        pass_n = self.pass_n if pass_n is None else pass_n
+        return self.adapter.adapt(sources, lambda n, *rest: self.first_pass(clips[n], *rest), pass_n)
+
+    def _by_section(self, job: "_Job") -> Iterator[Found]:
         with progress(job.recording.name, len(job.clips)) as advance:
-            for section in sections(job.clips, job.heard.utterance.frames):
-                for search in self._searches([(job, clip) for clip in section]):
-                    yield search
-                    advance(1)
+            for clips in sections(job.clips, job.heard.utterance.frames):
+                section = job._replace(clips=clips)
+                yield from self._searches(section, self._adapt([section]))
+                advance(len(clips))
 
-    def _searches(self, clips: Sequence[tuple["_Job", Clip]], enough: float = math.inf) -> list[Callable[[], Found]]:
-        """Adapt to these clips. Each function then searches one of them."""
-        sources = [partial(job.heard.part, clip.first, clip.stop) for job, clip in clips]
-        lengths = accumulate(clip.stop - clip.first for _, clip in clips)
-        some = sources[: 1 + sum(length < enough for length in lengths)]
-        adapted = self.adapter and self.adapter.adapt(
-            some, lambda n, *rest: self.first_pass(clips[n][1], *rest), self.pass_n
-        )
+    def _searches(self, job: "_Job", adapted: Adapted | None) -> Iterator[Found]:
+        for clip in job.clips:
+            found = self._search(job.heard, clip, adapted)
+            yield self.reconsidered(found, partial(self._search_alone, job, clip)) if adapted else found
 
-        def search(clip: Clip, source: Callable[[float], Utterance]) -> Found:
-            if not (self.adapter and adapted):
-                return self.search(clip, utterance := source(1.0), self.front_end.senone_set.scorer(utterance))
-            alone = partial(self.adapter.adapt, [source], lambda _, *rest: self.first_pass(clip, *rest), 0)
-            found = self.search(clip, *adapted.prepare(source))
-            return self.reconsidered(found, lambda: self.search(clip, *alone().prepare(source)))
+    def _search_alone(self, job: "_Job", clip: Clip) -> Found:
+        return self._search(job.heard, clip, self._adapt([job._replace(clips=[clip])], pass_n=0))
 
-        return [partial(search, clip, source) for (_, clip), source in zip(clips, sources, strict=True)]
+    def _search(self, heard: Heard, clip: Clip, adapted: Adapted | None) -> Found:
+        source = partial(heard.part, clip.first, clip.stop)
+        if adapted:
+            return self.search(clip, *adapted.prepare(source))
+        return self.search(clip, utterance := source(1.0), self.front_end.senone_set.scorer(utterance))
 
-    def _finish(self, job: "_Job", searches: Iterator[Callable[[], Found]]) -> tuple[Recording, Alignment | Exception]:
+    def _finish(self, job: "_Job", searches: Iterator[Found]) -> Result:
         try:
-            return job.recording, self.joined(job.heard, job.clips, [search() for search in searches])
+            return job.recording, self.joined(job.heard, job.clips, list(searches))
         except JanusError as error:
             if not is_fault_of_utterance(error):
                 raise

@@ -12,6 +12,7 @@ from praatio import textgrid
 
 import pyjanus
 from pyjanus.labels.textgrid import read_interval_tiers
+from tests.tasks import bind, speak, toy_task
 
 
 def lay_out(utterances):
@@ -110,3 +111,24 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(demo, system):
         disturbed(pyjanus.align_corpus, "there")
         assert disturbed(pyjanus.transcribe_corpus) == expected
     assert all(file.read_bytes() == Path("there", file.name).read_bytes() for file in Path("here").iterdir())
+
+
+def test_a_corpus_of_features(janus):
+    task = toy_task(dim=20)
+    os.mkdir("corpus")
+    np.save("corpus/u.npy", speak(task, ["SIL", "TWO", "ONE"], np.random.default_rng(0))[0])
+    Path("corpus/u.txt").write_text("two one")
+    bind(janus, task)
+    janus.eval("fs setDesc {$fes read X $arg(FEATFILE)}; System sys hmm; alignCorpus sys corpus out")
+    assert read_interval_tiers("out/u.TextGrid")[0].intervals == [
+        (0, 0.08, ""),
+        (0.08, 0.32, "two"),
+        (0.32, 0.48, "one"),
+    ]
+
+
+def test_a_fault_of_the_system_stops_the_work_with_one_line(demo, system):
+    lay_out(demo.utterances[7:9])
+    system.audio_key = "OTHER"
+    with pytest.raises(pyjanus.JanusError, match=r"\A[^\n]*arg\(ADCFILE\)[^\n]*\Z"):
+        pyjanus.align_corpus(system, "corpus", "out", jobs=1)
