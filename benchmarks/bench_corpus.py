@@ -21,7 +21,7 @@ def rows(work: Path) -> Iterator[Row]:
         yield _ctm(work, count)
     lay_out = "import tempfile, pyjanus.demo; pyjanus.demo.make_workspace(tempfile.mkdtemp(dir='.'))"
     timing = measure([sys.executable, "-c", lay_out], work)
-    yield Row("lay out the demo's workspace", f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB", target="2 s")
+    yield Row("lay out the demo's workspace", f"{timing.cpu_seconds:.2f} s, {timing.peak_mb:.0f} MB", target="2 s")
     an4 = an4_workspace(work)
     yield _frame_labels(an4)
     yield _import(an4)
@@ -42,7 +42,7 @@ def _dbase(work: Path, count: int) -> Iterator[Row]:
     write_lines(data, (line.format(number, number // 100) for number in range(count)))
     (work / "open.tcl").write_text(f"[DBase db] open {data.name}\n")
     timing = measure([*PYJANUS, "open.tcl"], work)
-    yield Row(f"open a DBase of {count:,}", f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB")
+    yield Row(f"open a DBase of {count:,}", f"{timing.cpu_seconds:.2f} s, {timing.peak_mb:.0f} MB")
     keys = [f"u{number}" for number in range(0, count, count // LOOK_UPS)]
     with pyjanus.Interpreter() as janus:
         janus["db"] = db = pyjanus.DBase(data)

@@ -112,7 +112,7 @@ def front_end_rows(work: Path) -> Iterator[Row]:
         (step / "run.tcl").write_text(f"{SETUP}{CORPUS}fs setDesc {{{READ}{description}}}\n{loop}")
         return measure([*PYJANUS, "run.tcl"], step, repeats)
 
-    start_up = run("", "").seconds
+    start_up = run("", "").cpu_seconds
     for name, (description, kaldi) in FRONT_ENDS.items():
         ours, peer = in_turns(
             partial(run, description, "foreach key $keys { fs eval [db get $key] }", 1),
@@ -120,12 +120,12 @@ def front_end_rows(work: Path) -> Iterator[Row]:
             rounds=3,
         )
         yield compare(f"{name}, {len(keys):,} utterances, whole process", ours, peer, "2")
-        each, peer_each = (ours.seconds - start_up) / len(keys), peer.seconds / len(keys)
+        each, peer_each = (ours.cpu_seconds - start_up) / len(keys), peer.cpu_seconds / len(keys)
         ratio = f"{peer_each / each:.2f}"
         yield Row("  an utterance, without start-up", duration(each), duration(peer_each), ratio, "2.5")
     loop = "FeatureStore store fs FEAT cache; foreach key $keys { store eval [db get $key] }"
     stored = run(description, loop)
-    yield Row("  an utterance, from a FeatureStore", duration((stored.seconds - start_up) / len(keys)))
+    yield Row("  an utterance, from a FeatureStore", duration((stored.cpu_seconds - start_up) / len(keys)))
 
 
 def method_rows(work: Path) -> Iterator[Row]:

@@ -86,13 +86,15 @@ def rows(work: Path) -> Iterator[Row]:
         runs = [partial(_time, step, plain), partial(_time, step, parallel), partial(_time_halves, step, script)]
         runs += [partial(_time_kaldi, workspace, jobs) for jobs in (1, 2) if script is LDA]
         sequential, two_jobs, halves, *kaldi = in_turns(*runs, rounds=min(3, ROUNDS))
-        yield compare(f"{task}, 2 jobs, against foreach", two_jobs, sequential, "1.7")
+        yield compare(f"{task}, 2 jobs, against foreach", two_jobs, sequential, "1.7", by_clock=True)
         cpu = (f"{each.cpu_seconds:.2f} s" for each in (two_jobs, sequential))
         yield Row("the same, in CPU time", *cpu, f"{sequential.cpu_seconds / two_jobs.cpu_seconds:.2f}")
         yield Row("the same, in bytes", _traffic(step, parallel))
-        yield compare("the machine's limit: two separate programs, with half of the list each", halves, sequential)
+        yield compare(
+            "the machine's limit: two separate programs, with half of the list each", halves, sequential, by_clock=True
+        )
         for timing, (peer, target) in zip(kaldi, (("one Kaldi job", "2"), ("two Kaldi jobs", "")), strict=False):
-            yield compare(f"{task}, 2 jobs, against {peer}", two_jobs, timing, target)
+            yield compare(f"{task}, 2 jobs, against {peer}", two_jobs, timing, target, by_clock=True)
 
 
 def _time_halves(step: Path, script: str) -> Timing:

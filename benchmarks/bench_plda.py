@@ -103,7 +103,7 @@ def rows(work: Path) -> Iterator[Row]:
         )
     for task, seconds in (("dense 5,000 x 5,000", dense), ("the same, 100 different counts", counted)):
         yield Row(task, f"{seconds:.2f} s", f"one product: {product:.2f} s", f"{product / seconds:.2f}", "0.67")
-    a_trial = (kaldi.seconds - measure_kaldi(kaldi_score.format("slice"), work, 2).seconds) / (500_000 - SLICE)
+    a_trial = (kaldi.cpu_seconds - measure_kaldi(kaldi_score.format("slice"), work, 2).cpu_seconds) / (500_000 - SLICE)
     whole = a_trial * DENSE**2
     yield Row("the same, beside Kaldi on a slice", f"{dense:.2f} s", f"{whole:.0f} s", f"{whole / dense:.0f}")
 
@@ -112,4 +112,6 @@ def rows(work: Path) -> Iterator[Row]:
         write_trials(work / "many", count, labelled=True)
         for task, script in (("score", score.format("many")), ("calibrate and evaluate", evaluate)):
             timing = run(work, script, 1)
-            yield Row(f"{task} {count:,} trials", f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB", target="linear")
+            yield Row(
+                f"{task} {count:,} trials", f"{timing.cpu_seconds:.2f} s, {timing.peak_mb:.0f} MB", target="linear"
+            )

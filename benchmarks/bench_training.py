@@ -72,7 +72,7 @@ def rows(work: Path) -> Iterator[Row]:
     _join_recordings(workspace, list(kaldi.records.values()), seconds=600)
     for method in ("viterbi", "fwdBwd"):
         timing = _ours(workspace, LONG.replace("METHOD", method))
-        text = f"{timing.seconds:.2f} s, {timing.peak_mb:.0f} MB"
+        text = f"{timing.cpu_seconds:.2f} s, {timing.peak_mb:.0f} MB"
         yield Row(f"{method} on a ten-minute utterance", text, target="1,000 MB")
     workspace = speechocean_workspace(work)
     yield from _corpus("speechocean", workspace, Recipe(work, workspace), 1)

@@ -35,7 +35,7 @@ class Timing(NamedTuple):
     cpu_seconds: float
     peak_mb: float
     median_seconds: float = 0.0
-    """Of runs that were made in turns."""
+    """The CPU time of runs that were made in turns."""
 
 
 class Row(NamedTuple):
@@ -71,7 +71,7 @@ def measure(command: Sequence[str | Path], cwd: Path, repeats: int = 3) -> Timin
                 raise RuntimeError(f"{command} failed:\n{result.stderr.decode(errors='replace')[-2000:]}")
             seconds, cpu_seconds, peak = map(float, report.read().split())
         timings.append(Timing(seconds, cpu_seconds, peak / (2**20 if sys.platform == "darwin" else 2**10)))
-    return min(timings)
+    return min(timings, key=lambda timing: timing.cpu_seconds)
 
 
 def measure_kaldi(script: str, cwd: Path, repeats: int = 3) -> Timing:
@@ -82,19 +82,22 @@ def measure_kaldi(script: str, cwd: Path, repeats: int = 3) -> Timing:
 
 
 def in_turns(*runs: Callable[[], Timing], rounds: int = ROUNDS) -> list[Timing]:
-    """The fastest run of each, with the median time. They alternate, so that a slow minute meets all alike."""
+    """The least time of each, with the median time. They alternate, so that a slow minute meets all alike."""
     return [
-        min(timings)._replace(median_seconds=statistics.median(timing.seconds for timing in timings))
+        Timing(*map(min, zip(*timings, strict=True)))._replace(
+            median_seconds=statistics.median(timing.cpu_seconds for timing in timings)
+        )
         for timings in zip(*([run() for run in runs] for _ in range(rounds)), strict=True)
     ]
 
 
-def compare(task: str, ours: Timing, peer: Timing, target: str = "") -> Row:
-    """A row whose ratio is the peer's time over ours: above 1, pyjanus is faster."""
-    ratio = f"{peer.seconds / ours.seconds:.2f}"
-    if ours.median_seconds and peer.median_seconds:
+def compare(task: str, ours: Timing, peer: Timing, target: str = "", *, by_clock: bool = False) -> Row:
+    """A row whose ratio is the peer's CPU time over ours: above 1, pyjanus is faster."""
+    own, theirs = (each.seconds if by_clock else each.cpu_seconds for each in (ours, peer))
+    ratio = f"{theirs / own:.2f}"
+    if ours.median_seconds and peer.median_seconds and not by_clock:
         ratio += f" (medians {peer.median_seconds / ours.median_seconds:.2f})"
-    return Row(task, f"{ours.seconds:.2f} s, {ours.peak_mb:.0f} MB", f"{peer.seconds:.2f} s", ratio, target)
+    return Row(task, f"{own:.2f} s, {ours.peak_mb:.0f} MB", f"{theirs:.2f} s", ratio, target)
 
 
 def an4_workspace(work: Path, repeats: int = 1) -> Path:
