@@ -16,6 +16,8 @@ HANDICAP = 6.5
 """What any speech costs in a frame, above the frame's best senone."""
 EVEN_EXCESS = 4.5
 """The right words seldom cost this much a frame above the best senones, and wrong ones seldom cost less."""
+MAX_CELLS = 16_000_000
+"""Fewer than for a search with a beam, since all of them are used."""
 PAUSE_FRAMES = 50
 """So much silence ends a stretch of untranscribed speech."""
 LEAST_SPEECH_FRAMES = 10
@@ -79,7 +81,7 @@ def runs_of(keys: NDArray[Any]) -> list[Run]:
 def find_route(graph: LooseGraph, scorer: Scorer, handicap: float = HANDICAP) -> Route:
     # Gaps keep every part of the graph within reach, so a beam would prune next to nothing.
     scores = _LooseScorer(graph, scorer, handicap)
-    found = align(graph, scores, beam=math.inf)
+    found = align(graph, scores, beam=math.inf, max_cells=MAX_CELLS)
     return Route(graph, found.score, found.states, found.frame_costs - scores.best, scores.is_speech)
 
 

@@ -48,7 +48,9 @@ class Searchable(Protocol):
     def senones(self) -> NDArray[np.int32]: ...
 
 
-def align(graph: Searchable, scorer: Scorer, *, beam: float = BEAM, top_n: int = 0, width: int = 0) -> Aligned:
+def align(
+    graph: Searchable, scorer: Scorer, *, beam: float = BEAM, top_n: int = 0, width: int = 0, max_cells: int = 0
+) -> Aligned:
     """Viterbi or, with a `width` (the most items that a frame keeps), forward-backward.
 
     When pruning may have lost the best path it tries again with a wider beam, and last with none.
@@ -64,7 +66,7 @@ def align(graph: Searchable, scorer: Scorer, *, beam: float = BEAM, top_n: int =
     if frame_n > MAX_FRAMES:
         raise UtteranceError(f"it has {frame_n:,} frames; the limit is {MAX_FRAMES:,}")
     senones, column_of = kernels.distinct(graph.senones)
-    window = min(len(graph.senones), max(MIN_WINDOW, MAX_CELLS // frame_n))
+    window = min(len(graph.senones), max(MIN_WINDOW, (max_cells or MAX_CELLS) // frame_n))
     lows, cells = np.empty(frame_n, np.int32), np.zeros(frame_n + 1, np.int64)
     # Pages of these two that the beam never reaches take no memory.
     alphas, emitted = np.empty(frame_n * window), np.empty(frame_n * window, np.float32)

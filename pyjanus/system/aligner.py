@@ -87,7 +87,7 @@ class Aligner(Worker[Spans]):
         words, background = self.pronouncer.words(recording.tokens), self.pronouncer.background
         variants, anchors = [word.variants for word in words], [Anchor(0, 0), Anchor(heard.bounds[-1], len(words))]
         if heard.bounds[-1] > WINDOW_FRAMES:
-            anchors = find_anchors(background, variants, self._unadapted(heard))
+            anchors = find_anchors(background, variants, self._unadapted(recording, heard))
         return [
             Clip(a.frame, b.frame, Stretch(words[a.word : b.word], LooseGraph(background, variants[a.word : b.word])))
             for a, b in pairwise(anchors)
@@ -109,12 +109,14 @@ class Aligner(Worker[Spans]):
         alignment.unspoken = [(word.position, word.spelling) for spans in found for word in spans.unspoken]
         return alignment
 
-    def _unadapted(self, heard: Heard) -> Scorer:
-        """Each block has its own mean."""
-        utterance, norm = heard.utterance, self.front_end.norm
-        if norm is not None:
-            blocks = [norm.untransformed(utterance.frames[first:stop]) for first, stop in pairwise(heard.bounds)]
-            utterance = utterance._replace(streams=({norm.target: np.concatenate(blocks)},))
+    def _unadapted(self, recording: Recording, heard: Heard) -> Scorer:
+        """Each block has its own warp and mean, which need no first pass."""
+        utterance, blocks = heard.utterance, []
+        if self.adapter is not None:
+            for first, stop in pairwise(heard.bounds):
+                utterance = self.prepared_alone(recording, heard, Clip(first, stop))[0]
+                blocks.append(utterance.frames)
+            utterance = utterance._replace(streams=(dict.fromkeys(utterance.streams[0], np.concatenate(blocks)),))
         return self.front_end.senone_set.scorer(utterance)
 
 

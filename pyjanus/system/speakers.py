@@ -113,7 +113,13 @@ class Worker(ABC, Generic[Found]):
             yield self.reconsidered(found, partial(self._search_alone, job, clip)) if adapted else found
 
     def _search_alone(self, job: "_Job", clip: Clip) -> Found:
-        return self._search(job.heard, clip, self._adapt([job._replace(clips=[clip])], pass_n=0))
+        return self.search(clip, *self.prepared_alone(job.recording, job.heard, clip))
+
+    def prepared_alone(self, recording: Recording, heard: Heard, clip: Clip) -> tuple[Utterance, Scorer]:
+        """With the clip's own warp and mean, and no transform."""
+        adapted = self._adapt([_Job(recording, heard, [clip])], pass_n=0)
+        assert adapted is not None
+        return adapted.prepare(partial(heard.part, clip.first, clip.stop))
 
     def _search(self, heard: Heard, clip: Clip, adapted: Adapted | None) -> Found:
         source = partial(heard.part, clip.first, clip.stop)

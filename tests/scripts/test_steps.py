@@ -121,7 +121,7 @@ def test_a_saved_system_aligns_a_recording_anywhere(trained, tmp_path):
     before = set(os.listdir("moved"))
     system.save("moved")
     assert len(os.listdir("moved")) == 2 and before & set(os.listdir("moved")) == {"system"}
-    assert pyjanus.System.load("moved").align(audio, record["text"]) == alignment
+    assert pyjanus.System.load("moved").align(audio, alignment.text) == alignment
     soundfile.write("fast.wav", resample_poly(soundfile.read(audio)[0], 3, 1), 48000)
     starts = [
         [word.start for word in each.words if not word.optional]
