@@ -13,7 +13,7 @@ from pyjanus.files.locations import locate
 from pyjanus.files.text import read_lines
 from pyjanus.sources.commands import decoded_file
 from pyjanus.sources.problems import Problems
-from pyjanus.sources.utterances import Source, Utterance
+from pyjanus.sources.utterances import Source, SourceUtterance
 
 
 class Row(NamedTuple):
@@ -77,8 +77,8 @@ def read_data_directory(folder: Path, transcripts: FilePath | None, root: FilePa
     recording_problems = Problems()
     files = read_table(table, recording_problems)
     problems.unused += recording_problems.unused
-    utterances = list(_cut(segments, problems)) if segments else [Utterance(key, "") for key in files]
-    by_recording: dict[str, list[Utterance]] = {key: [] for key in files}
+    utterances = list(_cut(segments, problems)) if segments else [SourceUtterance(key, "") for key in files]
+    by_recording: dict[str, list[SourceUtterance]] = {key: [] for key in files}
     own_text = table_file(folder, "text")
     if transcripts and own_text and not own_text.samefile(transcripts):
         problems.pass_over("transcripts that -transcripts replaces", str(own_text))
@@ -105,7 +105,9 @@ def read_data_directory(folder: Path, transcripts: FilePath | None, root: FilePa
     return source
 
 
-def _assign_file(row: Row, name: str, members: list[Utterance], roots: Sequence[Path], problems: Problems) -> None:
+def _assign_file(
+    row: Row, name: str, members: list[SourceUtterance], roots: Sequence[Path], problems: Problems
+) -> None:
     keys = [member.key for member in members]
     decoded = decoded_file(row.value[:-1]) if row.value.endswith("|") else (row.value, None)
     if decoded is None:
@@ -131,7 +133,7 @@ def _places(location: str, roots: Sequence[Path]) -> list[str]:
     return sorted(existing.values(), key=places.index) or places[:1]
 
 
-def _cut(segments: Path, problems: Problems) -> Iterator[Utterance]:
+def _cut(segments: Path, problems: Problems) -> Iterator[SourceUtterance]:
     for key, row in read_table(segments, problems).items():
         try:
             recording, first, last, *more = row.value.split()
@@ -143,4 +145,4 @@ def _cut(segments: Path, problems: Problems) -> Iterator[Utterance]:
             kind = "segments that are not a key, a recording, a start and a later end in seconds"
             problems.add(kind, f"{row.place}: {key} {row.value}", [key])
         else:
-            yield Utterance(key, "", channel=channel, start=start, end=end, recording=recording)
+            yield SourceUtterance(key, "", channel=channel, start=start, end=end, recording=recording)

@@ -13,7 +13,7 @@ from pyjanus.files.compression import unpacked_name
 from pyjanus.files.text import read_lines
 from pyjanus.sources.data_directories import split_key, table_lines
 from pyjanus.sources.problems import Problems
-from pyjanus.sources.utterances import Source, Utterance
+from pyjanus.sources.utterances import Source, SourceUtterance
 
 AUDIO_SUFFIXES = (".wav", ".flac", ".sph", ".wv1", ".aiff", ".aif", ".au", ".ogg", ".opus", ".mp3")
 """Such a file is meant as audio even if it is damaged. Of two files with one stem, the earlier suffix is taken."""
@@ -52,7 +52,7 @@ def read_single_file(file: Path, transcripts: FilePath | None) -> Source:
     stem, suffix = _stem_and_suffix(file.name)
     if suffix not in AUDIO_SUFFIXES and not is_audio(file):
         raise JanusError(f"{file}: expected a Kaldi data directory, a folder of audio or an audio file")
-    source = Source([Utterance(stem, str(file), relative_stem=stem)])
+    source = Source([SourceUtterance(stem, str(file), relative_stem=stem)])
     beside = [str(path) for path in sorted(file.parent.iterdir()) if _stem_and_suffix(path.name)[0] == stem]
     # The list may well be for other recordings too.
     listed = _listed_transcripts(file.parent, [transcripts] if transcripts else [], [stem], Problems())
@@ -90,7 +90,7 @@ def read_folder(folder: Path, transcripts: FilePath | None, features: bool) -> S
     names_taken = set(map(os.path.basename, signals))
     source = Source([], problems, features)
     for stem, (file, *others) in signals.items():
-        source.utterances.append(Utterance(key_of(stem), file, relative_stem=stem))
+        source.utterances.append(SourceUtterance(key_of(stem), file, relative_stem=stem))
         for other in others:
             problems.pass_over("files with the name of one that was taken", f"{other}, beside {file}")
         _add_transcript(source.utterances[-1], listed.get(stem), files[stem], problems, use_files=not transcripts)
@@ -164,7 +164,7 @@ def _listed_transcripts(
 
 
 def _add_transcript(
-    utterance: Utterance,
+    utterance: SourceUtterance,
     listed: list[tuple[str, str]] | None,
     paths: list[str],
     problems: Problems,

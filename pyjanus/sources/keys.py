@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pyjanus.files.compression import is_compressed
 from pyjanus.labels.frames import format_by_name
 from pyjanus.sources.problems import Problems
-from pyjanus.sources.utterances import Utterance
+from pyjanus.sources.utterances import SourceUtterance
 
 MAX_KEY_BYTES = 240
 _UNSAFE = re.compile(r'[\s/\\{}"]|^[#;.]')
@@ -18,9 +18,9 @@ def safe_key(key: str) -> str:
     return key.replace(".", "_") if format_by_name(key) or is_compressed(key) else key
 
 
-def check_keys(utterances: Iterable[Utterance], problems: Problems) -> None:
+def check_keys(utterances: Iterable[SourceUtterance], problems: Problems) -> None:
     """Those that pass have different safe keys, even on a file system that ignores letter case."""
-    owners: dict[str, Utterance] = {}
+    owners: dict[str, SourceUtterance] = {}
     for utterance in utterances:
         key = utterance.key
         owner = owners.setdefault(safe_key(key).casefold(), utterance)

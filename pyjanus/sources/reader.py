@@ -9,7 +9,7 @@ from pyjanus.files import FilePath
 from pyjanus.sources.data_directories import read_data_directory, read_speakers, table_file
 from pyjanus.sources.folders import read_folder, read_single_file
 from pyjanus.sources.keys import check_keys
-from pyjanus.sources.utterances import Source, Utterance
+from pyjanus.sources.utterances import Source, SourceUtterance
 
 _TIMIT_FOLDERS = re.compile(r"(?:.*/)?dr[1-8]/[^/]+", re.IGNORECASE)
 _SPLIT = re.compile(r"train|test|(?<![a-z])(?:dev|eval|valid(?:ation)?)(?![a-z])", re.IGNORECASE)
@@ -62,7 +62,7 @@ def read_source(
     return source
 
 
-def _name_speakers_after_folders(utterances: list[Utterance]) -> None:
+def _name_speakers_after_folders(utterances: list[SourceUtterance]) -> None:
     """Where folders differ at several levels, only the files' names can tell which level is the speaker's.
 
     They may as well name a session, so only a corpus's splits, such as train/ and test/, may differ above that level.

@@ -7,7 +7,7 @@ from pyjanus.sources.problems import Problems
 
 
 @dataclass(slots=True)
-class Utterance:
+class SourceUtterance:
     key: str
     file: str
     """Its audio, as `read_audio` takes it, or its features. The file has not been decoded: it may yet be damaged."""
@@ -29,7 +29,7 @@ class Utterance:
 class Source:
     """Every audio file, transcript and table line is in one of the utterances, or among the problems."""
 
-    utterances: list[Utterance] = field(default_factory=list)
+    utterances: list[SourceUtterance] = field(default_factory=list)
     problems: Problems = field(default_factory=Problems)
     has_features: bool = False
     """Whether the utterances' files hold frames of features, rather than audio."""

@@ -18,7 +18,7 @@ from pyjanus.objects.progress import progress
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.sources.keys import safe_key
 from pyjanus.sources.reader import read_source
-from pyjanus.sources.utterances import Source, Utterance
+from pyjanus.sources.utterances import Source, SourceUtterance
 from pyjanus.system.recordings import Recording, Unusable
 from pyjanus.system.speakers import Worker
 from pyjanus.system.system import System
@@ -197,9 +197,9 @@ def _for_each(
     return {utterance.key: results[utterance.key] for utterance in source.utterances}
 
 
-def _batches(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
+def _batches(utterances: Iterable[SourceUtterance]) -> Iterator[list[SourceUtterance]]:
     """A recording whose speaker is not known is adapted to on its own."""
-    by_speaker: dict[tuple[str | None, str], list[Utterance]] = {}
+    by_speaker: dict[tuple[str | None, str], list[SourceUtterance]] = {}
     for each in utterances:
         by_speaker.setdefault((each.speaker, "" if each.speaker else each.recording or each.key), []).append(each)
     for own in by_speaker.values():
@@ -207,7 +207,7 @@ def _batches(utterances: Iterable[Utterance]) -> Iterator[list[Utterance]]:
         yield from (own[n * len(own) // count : (n + 1) * len(own) // count] for n in range(count))
 
 
-def _recording(utterance: Utterance, channel: int | None, has_features: bool) -> Recording:
+def _recording(utterance: SourceUtterance, channel: int | None, has_features: bool) -> Recording:
     place = os.path.abspath(utterance.file), utterance.channel or channel, utterance.start, utterance.end
     record = {FEATURES_KEY: place[0]} if has_features else {}
     return Recording(utterance.key, *place, whole=utterance.recording, tokens=utterance.tokens or (), record=record)

@@ -20,7 +20,7 @@ from pyjanus.objects.progress import progress
 from pyjanus.sources.data_directories import table_file
 from pyjanus.sources.keys import check_keys, safe_key
 from pyjanus.sources.reader import read_source
-from pyjanus.sources.utterances import Source, Utterance
+from pyjanus.sources.utterances import Source, SourceUtterance
 from pyjanus.workspace import layout
 from pyjanus.workspace.label_import import CorpusLabels
 from pyjanus.workspace.signals import AudioSignals, FeatureSignals, Signals
@@ -185,7 +185,7 @@ class _Import:
         self.partly_labelled: set[str] = set()
         layout.begin_workspace(folder)
 
-    def usable(self, *parts: str) -> list[Utterance]:
+    def usable(self, *parts: str) -> list[SourceUtterance]:
         return [each for part in parts or self.parts for each in self.parts[part] if each.key not in self.problems]
 
     def take_vocabulary(self, langmod: FilePath | None, text: FilePath | None) -> None:
@@ -287,14 +287,14 @@ class _Import:
             labelled_frames=sum(self.label_counts.values()),
         )
 
-    def _listing(self, utterance: Utterance, part: str) -> layout.ListedUtterance:
+    def _listing(self, utterance: SourceUtterance, part: str) -> layout.ListedUtterance:
         """References keep their unknown words, which are then counted as errors and as out of the vocabulary."""
         words = [word.entry if part == "train" else word.word for word in self.words[utterance.key]]
         key = safe_key(utterance.key)
         original = utterance.key if key != utterance.key else ""
         return layout.ListedUtterance(key, _speaker(utterance), words, original, utterance.key in self.partly_labelled)
 
-    def _list_unknown_words(self, utterances: list[Utterance]) -> list[str]:
+    def _list_unknown_words(self, utterances: list[SourceUtterance]) -> list[str]:
         users: dict[str, list[str]] = {}
         for utterance in utterances:
             for word in self.words[utterance.key]:
@@ -310,7 +310,7 @@ class _Import:
             log.warning(f"the lexicon lacks {count} of the transcripts' {total} words: {some_names(words)}")
         return words
 
-    def _by_file(self) -> list[Utterance]:
+    def _by_file(self) -> list[SourceUtterance]:
         """A recording's utterances come together, so that it and its labels are read once."""
         return sorted(self.usable(), key=lambda each: each.file)
 
@@ -334,14 +334,14 @@ def _signals_for(
     return FeatureSignals(source.problems, khz, shift or layout.FrontEnd(0).frame_shift)
 
 
-def _separate(source: Source, held_out: Mapping[str, Source]) -> dict[str, list[Utterance]]:
+def _separate(source: Source, held_out: Mapping[str, Source]) -> dict[str, list[SourceUtterance]]:
     """Each part's utterances. None of them is trained on and held out too, and no two parts share a key."""
 
-    def sound(utterance: Utterance) -> tuple[object, ...]:
+    def sound(utterance: SourceUtterance) -> tuple[object, ...]:
         return os.path.realpath(utterance.file), utterance.channel, utterance.start, utterance.end
 
     owners = {sound(each): part for part, other in held_out.items() for each in other.utterances}
-    parts: dict[str, list[Utterance]] = {"train": []}
+    parts: dict[str, list[SourceUtterance]] = {"train": []}
     for utterance in source.utterances:
         if owners and (part := owners.get(sound(utterance))):
             source.problems.pass_over(f"utterances that are not trained on, as -{part} has them too", utterance.key)
@@ -357,11 +357,11 @@ def _separate(source: Source, held_out: Mapping[str, Source]) -> dict[str, list[
     return parts
 
 
-def _speaker(utterance: Utterance) -> str:
+def _speaker(utterance: SourceUtterance) -> str:
     return utterance.speaker or UNKNOWN_SPEAKER
 
 
-def _held_out(utterances: list[Utterance], named: Sequence[str], share: float) -> set[str]:
+def _held_out(utterances: list[SourceUtterance], named: Sequence[str], share: float) -> set[str]:
     speakers = set(map(_speaker, utterances))
     if named and speakers <= set(named):
         raise JanusError("-testSpeakers leaves no speaker for training")

@@ -15,7 +15,7 @@ from pyjanus.labels.timed import Interval, read_segments, utterance_keys
 from pyjanus.lexicon.spelling import Lexicon
 from pyjanus.sources.folders import AUDIO_SUFFIXES, walk
 from pyjanus.sources.problems import Problems
-from pyjanus.sources.utterances import Utterance
+from pyjanus.sources.utterances import SourceUtterance
 
 _USUAL_SUFFIXES = {
     "timit": ".phn",
@@ -60,7 +60,7 @@ class CorpusLabels:
             raise JanusError(f"{place}: -labels is a folder, or one CTM or MLF (-labelFormat ctm or htk) for all")
 
     def frames(
-        self, utterance: Utterance, frame_n: int, shift: float, rate: int, *, required: bool
+        self, utterance: SourceUtterance, frame_n: int, shift: float, rate: int, *, required: bool
     ) -> tuple[list[int], list[str]] | None:
         """Each label's frame and model; None if there are none, or after a problem. `rate` is the source audio's."""
         own_names = (utterance.relative_stem, utterance.key)
@@ -108,7 +108,7 @@ class CorpusLabels:
             return None
         return frames.tolist(), [self.names[index] for index in indices.tolist()]
 
-    def account_for(self, utterances: Iterable[Utterance]) -> None:
+    def account_for(self, utterances: Iterable[SourceUtterance]) -> None:
         """List the labels that belong to none of the utterances. The others are no strays, even beside the audio."""
         names = {name for each in utterances for name in (each.recording, each.relative_stem, each.key)}
         for key in sorted(self._keys - names):

@@ -19,7 +19,7 @@ from pyjanus.features.resampling import resample
 from pyjanus.files.locations import locate
 from pyjanus.objects.progress import progress
 from pyjanus.sources.problems import Problems
-from pyjanus.sources.utterances import Utterance
+from pyjanus.sources.utterances import SourceUtterance
 from pyjanus.workspace import layout
 
 MAX_SEGMENT_OVERRUN_SECONDS = 0.5
@@ -36,26 +36,26 @@ class Signals(ABC):
     def front_end(self) -> layout.FrontEnd: ...
 
     @abstractmethod
-    def check(self, utterances: Sequence[Utterance]) -> None:
+    def check(self, utterances: Sequence[SourceUtterance]) -> None:
         """The methods below are for utterances that have passed this."""
 
     @abstractmethod
-    def frame_count(self, utterance: Utterance) -> int: ...
+    def frame_count(self, utterance: SourceUtterance) -> int: ...
 
     @abstractmethod
     def frame_seconds(self) -> float: ...
 
     @abstractmethod
-    def source_rate(self, utterance: Utterance) -> int:
+    def source_rate(self, utterance: SourceUtterance) -> int:
         """The rate in Hz at which its labels count samples."""
 
     @abstractmethod
-    def write(self, utterance: Utterance, folder: Path, key: str) -> None: ...
+    def write(self, utterance: SourceUtterance, folder: Path, key: str) -> None: ...
 
     @abstractmethod
-    def seconds(self, utterances: Sequence[Utterance]) -> float: ...
+    def seconds(self, utterances: Sequence[SourceUtterance]) -> float: ...
 
-    def log_changes(self, utterances: Sequence[Utterance]) -> None:  # noqa: B027
+    def log_changes(self, utterances: Sequence[SourceUtterance]) -> None:  # noqa: B027
         """Say how the copies differ from the originals."""
 
 
@@ -76,8 +76,8 @@ class AudioSignals(Signals):
     def front_end(self) -> layout.FrontEnd:
         return layout.FrontEnd(self.rate)
 
-    def check(self, utterances: Sequence[Utterance]) -> None:
-        users: dict[str, list[Utterance]] = {}
+    def check(self, utterances: Sequence[SourceUtterance]) -> None:
+        users: dict[str, list[SourceUtterance]] = {}
         for utterance in utterances:
             users.setdefault(utterance.file, []).append(utterance)
         with progress("checking audio", len(users)) as advance:
@@ -94,16 +94,16 @@ class AudioSignals(Signals):
             if utterance.file in self._recordings:
                 self._check_part(utterance)
 
-    def frame_count(self, utterance: Utterance) -> int:
+    def frame_count(self, utterance: SourceUtterance) -> int:
         return (self._length(utterance) - self._samples_in(layout.WINDOW)) // self._samples_in("1f") + 1
 
     def frame_seconds(self) -> float:
         return self._samples_in("1f") / self.rate
 
-    def source_rate(self, utterance: Utterance) -> int:
+    def source_rate(self, utterance: SourceUtterance) -> int:
         return self._recordings[utterance.file].rate
 
-    def write(self, utterance: Utterance, folder: Path, key: str) -> None:
+    def write(self, utterance: SourceUtterance, folder: Path, key: str) -> None:
         recording, span = self._recordings[utterance.file], self._span(utterance)
         channel = 1 if recording.is_mono else self._channel(utterance) or 1
         try:
@@ -115,10 +115,10 @@ class AudioSignals(Signals):
         else:
             layout.write_audio(folder, key, samples, self.rate)
 
-    def seconds(self, utterances: Sequence[Utterance]) -> float:
+    def seconds(self, utterances: Sequence[SourceUtterance]) -> float:
         return sum(map(self._length, utterances)) / self.rate
 
-    def log_changes(self, utterances: Sequence[Utterance]) -> None:
+    def log_changes(self, utterances: Sequence[SourceUtterance]) -> None:
         for rate, count in sorted(Counter(map(self.source_rate, utterances)).items()):
             change = f"resampled {count} utterances from {rate / 1000:g} to {self.rate / 1000:g} kHz"
             if rate < self.rate:
@@ -126,7 +126,7 @@ class AudioSignals(Signals):
             elif rate > self.rate:
                 log.info(change)
 
-    def _check_part(self, utterance: Utterance) -> None:
+    def _check_part(self, utterance: SourceUtterance) -> None:
         recording, key = self._recordings[utterance.file], utterance.key
         seconds = recording.length / recording.rate
         if not recording.is_mono and not self._channel(utterance):
@@ -139,14 +139,14 @@ class AudioSignals(Signals):
         elif self.frame_count(utterance) < 1:
             self.problems.add("utterances shorter than one frame", key, [key])
 
-    def _channel(self, utterance: Utterance) -> int | None:
+    def _channel(self, utterance: SourceUtterance) -> int | None:
         return utterance.channel or self.channel
 
-    def _span(self, utterance: Utterance) -> slice:
+    def _span(self, utterance: SourceUtterance) -> slice:
         length, rate, _ = self._recordings[utterance.file]
         return slice(*(round(min(time * rate, length)) for time in (utterance.start, utterance.end)))
 
-    def _length(self, utterance: Utterance) -> int:
+    def _length(self, utterance: SourceUtterance) -> int:
         span = self._span(utterance)
         return -((span.start - span.stop) * self.rate // self.source_rate(utterance))
 
@@ -165,7 +165,7 @@ class FeatureSignals(Signals):
     def front_end(self) -> layout.FrontEnd:
         return layout.FrontEnd(self.rate, self.size, self.shift)
 
-    def check(self, utterances: Sequence[Utterance]) -> None:
+    def check(self, utterances: Sequence[SourceUtterance]) -> None:
         with progress("checking features", len(utterances)) as advance:
             for utterance in utterances:
                 advance(1)
@@ -184,23 +184,23 @@ class FeatureSignals(Signals):
                 kind = f"features whose frames do not have the usual {self.size} coefficients"
                 self.problems.add(kind, f"{key} has {size}", [key])
 
-    def frame_count(self, utterance: Utterance) -> int:
+    def frame_count(self, utterance: SourceUtterance) -> int:
         return self._shapes[utterance.key][0]
 
     def frame_seconds(self) -> float:
         return self.shift / 1000
 
-    def source_rate(self, utterance: Utterance) -> int:
+    def source_rate(self, utterance: SourceUtterance) -> int:
         return self.rate
 
-    def write(self, utterance: Utterance, folder: Path, key: str) -> None:
+    def write(self, utterance: SourceUtterance, folder: Path, key: str) -> None:
         layout.write_features(folder, key, _frames(utterance))
 
-    def seconds(self, utterances: Sequence[Utterance]) -> float:
+    def seconds(self, utterances: Sequence[SourceUtterance]) -> float:
         return sum(map(self.frame_count, utterances)) * self.frame_seconds()
 
 
-def _frames(utterance: Utterance) -> Frames:
+def _frames(utterance: SourceUtterance) -> Frames:
     return read_features(utterance.file, ["FEAT"], (), None).parts[0]
 
 
