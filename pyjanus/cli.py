@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from pyjanus import __version__
-from pyjanus.errors import JanusError, JanusExit, explain, log, report
+from pyjanus.errors import JanusError, JanusExit, did_you_mean, explain, log, quoted, report
 from pyjanus.files.bundled import bundled
 from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.memory import keep_freed_blocks
@@ -65,7 +65,9 @@ def _parse(words: list[str]) -> argparse.Namespace:
         epilog=COMMANDS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
+        add_help=False,
     )
+    parser.add_argument("-h", "-help", "--help", action="help", help="show this help")
     parser.add_argument("script", nargs=argparse.REMAINDER, metavar="SCRIPT", help="the script, then its arguments")
     parser.add_argument("-f", dest="named", action="store_true", help="the next word is the script, as for janus -f")
     parser.add_argument("-i", dest="stay", action="store_true", help="stay in the shell after the script or its error")
@@ -99,15 +101,14 @@ def _run(options: argparse.Namespace) -> int:
         return 0
     script, *arguments = options.script or ["-"]
     with Interpreter(arguments, "pyjanus" if script == "-" else script) as janus:
-        script = _located(script)
         if script != "-" and not options.stay:
             with status_line():
-                janus.source(script)
+                _run_script(janus, script)
             return 0
         if script != "-":
             from pyjanus.tcl.shell import attempt
 
-            attempt(janus.source, script)
+            attempt(janus.source, _located(script))
         if os.isatty(0):
             from pyjanus.tcl.shell import run_shell
 
@@ -117,10 +118,27 @@ def _run(options: argparse.Namespace) -> int:
     return 0
 
 
+def _run_script(janus: Interpreter, name: str) -> None:
+    script = _located(name)
+    if not os.path.exists(script) and (hint := did_you_mean(name, _bundled_scripts())):
+        raise JanusError(f"there is no script or command {quoted(name)}{hint}")
+    try:
+        janus.source(script)
+    except JanusError as error:
+        # To its user a bundled script is a command, whose own line numbers are no help.
+        file = os.path.basename(error.location.rpartition(":")[0])
+        if script != name and file == os.path.basename(script) and not error.callers:
+            error.location = ""
+        raise
+
+
 def _located(script: str) -> str:
     is_file = os.path.exists(script) and not os.path.isdir(script)
-    scripts = {file.stem: str(file) for file in bundled("scripts").glob("*.tcl")}
-    return script if is_file else scripts.get(script, script)
+    return script if is_file else _bundled_scripts().get(script, script)
+
+
+def _bundled_scripts() -> dict[str, str]:
+    return {file.stem: str(file) for file in bundled("scripts").glob("*.tcl")}
 
 
 def _run_standard_input(janus: Interpreter) -> None:

@@ -35,6 +35,17 @@ def test_a_name_that_is_no_file_runs_the_bundled_script(run):
 def test_help_and_version(run):
     assert run("--version").stdout == f"pyjanus {pyjanus.__version__}\n"
     assert "--encoding" in run("--help").stdout
+    assert run("-help").stdout == run("--help").stdout
+
+
+def test_a_misspelt_command(run):
+    assert run("algin").stderr == 'pyjanus: there is no script or command "algin" (did you mean align?)\n'
+
+
+def test_the_error_of_a_command_says_what_to_do_and_not_where_it_is_installed(run):
+    result = run("transcribe", "nowhere", "talk.wav")
+    assert result.returncode == 1 and result.stderr.startswith("pyjanus: ") and ".tcl" not in result.stderr
+    assert "nowhere: not a saved system: there is no such folder" in result.stderr and "exp/final" in result.stderr
 
 
 @pytest.mark.parametrize(("ending", "status"), [("", 0), ("catch {exit 7}; puts $f more", 7), ("error stop", 1)])

@@ -77,7 +77,8 @@ def save_system(folder: FilePath, hmm: HMM, settings: dict[str, str], parts: Par
 
 def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any], Parts]:
     if not os.path.isfile(os.path.join(folder, INDEX)):
-        raise JanusError(f'{folder}: not a saved system: there is no file "{INDEX}" in it')
+        cause = f'there is no file "{INDEX}" in it' if os.path.isdir(folder) else "there is no such folder"
+        raise JanusError(f"{folder}: not a saved system: {cause}; the recipe saves one as WORKSPACE/exp/final")
     facts, matrices = SYSTEM_FORMAT.load(os.path.join(folder, INDEX))
     files = Path(folder, facts["files"])
 
