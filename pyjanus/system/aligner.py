@@ -105,7 +105,7 @@ class Aligner(Worker[Spans]):
     def joined(self, heard: Heard, clips: Sequence[Clip], found: Sequence[Spans]) -> Alignment:
         alignment = timed(heard, clips, found)
         words = [word for clip in clips for word in clip.task.words]
-        alignment.unknown = list(dict.fromkeys(word.spelling for word in words if not word.is_known))
+        alignment.unknown = list(dict.fromkeys(word.name for word in words if not word.is_known))
         alignment.unspoken = [(word.position, word.spelling) for spans in found for word in spans.unspoken]
         return alignment
 

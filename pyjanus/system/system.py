@@ -132,6 +132,8 @@ class System(JanusObject):
         lexicon: a file such as CMUdict, for words that the system lacks; any others are aligned as unknown speech
         rate: of samples, in Hz; by default the models'
         """
+        if isinstance(text, os.PathLike):
+            raise JanusError(f"the text is the words themselves, not a file; read {os.fspath(text)} first")
         tokens = tuple(split_blanks(text) if isinstance(text, str) else text)
         return self.aligner(lexicon).one(replace(self._recording(audio, rate, record), tokens=tokens))
 
@@ -220,6 +222,8 @@ class System(JanusObject):
         return FrontEnd(self.hmm.amodel_set.senone_set, self.audio_key)
 
     def _recording(self, audio: FilePath | ArrayLike, rate: float | None, record: Any) -> Recording:
+        if isinstance(record, int | float):
+            raise JanusError(f"give the sampling rate by name, as rate={record}")
         if isinstance(audio, str | os.PathLike):
             if rate is not None:
                 raise JanusError("rate is for samples; a file's header gives its own")

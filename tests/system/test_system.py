@@ -62,6 +62,18 @@ def test_an_unknown_word_leaves_its_neighbours_in_place(demo, system):
         assert [phone[3:5] for phone in alignment.phones if phone.name == "SPN"] == [alignment.spoken[1][3:5]]
 
 
+def test_unknown_words_are_listed_as_a_lexicon_would_have_them(demo, system):
+    alignment = system.align(demo.utterances[0].file, '"Zoë," [laughter]. Zoë!')
+    assert alignment.unknown == ["Zoë", "[laughter]"]
+
+
+def test_a_rate_or_a_file_in_the_wrong_place_is_explained(demo, system):
+    with pytest.raises(JanusError, match="as rate=16000"):
+        system.transcribe(*soundfile.read(demo.utterances[0].file))
+    with pytest.raises(JanusError, match="not a file"):
+        system.align(demo.utterances[0].file, Path("talk.txt"))
+
+
 @pytest.fixture(scope="module")
 def joined(demo):
     parts = [soundfile.read(each.file)[0] for each in demo.utterances[:48]]
