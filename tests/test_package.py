@@ -148,8 +148,13 @@ def test_the_wheel_runs_the_demo_outside_the_checkout(tmp_path):
     for name in (
         "py.typed",
         "__init__.pyi",
-        "scripts/first_lda.py",
-        *(f"tcl/{each.name}" for each in ROOT.glob("pyjanus/tcl/*.tcl")),
+        *(
+            each.relative_to(ROOT)
+            for folder in ("scripts", "prepare")
+            for each in ROOT.glob(f"{folder}/*")
+            if each.is_file()
+        ),
+        *(each.relative_to(ROOT / "pyjanus") for each in ROOT.glob("pyjanus/**/*.tcl")),
     ):
         assert (package / name).is_file(), name
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
