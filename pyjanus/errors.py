@@ -83,6 +83,11 @@ def quoted(text: str, limit: int = 60) -> str:
     return '"' + shown.replace("\n", " ") + '"'
 
 
+def counted(number: int, noun: str) -> str:
+    """As in "1 word" and "2 words"."""
+    return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith("s") else "s")
+
+
 def some_names(names: Sequence[str], limit: int = 8) -> str:
     return " ".join(names[:limit]) + (" ..." if len(names) > limit else "")
 

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from itertools import chain
 from typing import Any, ClassVar, Self, TypeVar
 
-from pyjanus.errors import JanusError, UnknownName, check_index, did_you_mean, log, quoted, some_names
+from pyjanus.errors import JanusError, UnknownName, check_index, counted, did_you_mean, log, quoted, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.lists import Nested, join_list, quote, split_list
@@ -181,8 +181,7 @@ class NamedSet(JanusObject, Mapping[str, Item]):
 
     def summary(self) -> str:
         shown = some_names(self.names, 5)
-        ending = "" if len(self) == 1 else "es" if self.noun.endswith("s") else "s"
-        return f"{len(self)} {self.noun}{ending}" + (f" ({shown})" if shown else "")
+        return counted(len(self), self.noun) + (f" ({shown})" if shown else "")
 
     @contextmanager
     def all_or_nothing(self) -> Iterator[None]:

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from pyjanus.errors import JanusError, did_you_mean, log, some_names
+from pyjanus.errors import JanusError, counted, did_you_mean, log, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
 from pyjanus.files.text import read_text
@@ -58,11 +58,12 @@ class ImportSummary:
 
     def __str__(self) -> str:
         def size(keys: Sequence[str], speakers: Sequence[str]) -> str:
-            return f"{len(keys)} utterances, {len(speakers)} speakers" if keys else "none"
+            return f"{counted(len(keys), 'utterance')}, {counted(len(speakers), 'speaker')}" if keys else "none"
 
-        counts = {"utterances": len(self.skipped), "other files or lines": self.unused}
-        left_out = " and ".join(f"{count} {noun}" for noun, count in counts.items() if count)
-        unknown = f"{len(self.unknown_words)} words, listed in {self.workspace / UNKNOWN_WORDS}"
+        others = "1 other file or line" if self.unused == 1 else f"{self.unused} other files or lines"
+        counts = {counted(len(self.skipped), "utterance"): len(self.skipped), others: self.unused}
+        left_out = " and ".join(text for text, count in counts.items() if count)
+        unknown = f"{counted(len(self.unknown_words), 'word')}, listed in {self.workspace / UNKNOWN_WORDS}"
         form = f"of {self.feature_size} coefficients" if self.feature_size else f"at {self.khz:g} kHz"
         facts = {
             "workspace": self.workspace,
@@ -106,6 +107,15 @@ def import_corpus(
     skip: bool = False,
 ) -> ImportSummary:
     """Make a workspace from a corpus and a lexicon. Whatever is wrong with the corpus is listed together.
+
+    An entry of wav.scp is a file, wav.ark:OFFSET, or a command that only decodes one file: flac -c -d -s, sph2pipe with
+    its channel, or a plain sox, ffmpeg or cat. A relative path is tried from the current folder, the data directory and
+    the two folders above it. A segment may end at -1, or up to 0.5 s past the end of its recording.
+    A key has at most 240 bytes. Its blanks, slashes, braces and quotation marks, and a leading #, ; or ., become _, and
+    the record's entry "original" has the key as it was. Keys of -dev or -test that clash get the prefix dev- or test-.
+    A lexicon's probabilities, output symbols, comments and syllable boundaries are passed over, and any other column is
+    refused. Its phones keep their digits if some are above 2, which shows that they are tones. A phone @ becomes schwa.
+    Every dictionary has (, ), $ and SIL as silence, so a spoken word of such a spelling is called SIL_ and so on.
 
     source: a Kaldi data directory, or a folder of audio or npy files with transcripts
     lexicon: lines of a word and its phones, as in CMUdict; - for a corpus that has phone labels and no words

@@ -39,7 +39,7 @@ def segmented():
 def test_a_folder_through_the_script(folder, run, janus):
     result = run(bundled("scripts") / "import-corpus.tcl", "in", "lexicon", "ws", "-testSpeakers", "bo")
     assert result.returncode == 0, result.stderr
-    assert "4 utterances, 2 speakers" in result.stdout
+    assert "4 utterances, 2 speakers\n" in result.stdout and "2 utterances, 1 speaker\n" in result.stdout
     assert words_of("prepare/testIDs") == ["bo-take0", "bo-take1"]
     assert records("text")["ann-take0"] == "yes no"
     assert words_of("prepare/vocab") == ["{[noise]}", "no", "yes"]
