@@ -15,6 +15,7 @@ if {![llength $testIDs]} {
     return
 }
 
+puts "  the system is in [file join $workspace exp $systemName]"
 adaptTo $testIDs
 reportTest $testIDs [parallelForeach utt $testIDs -skip skipped {*}$parallel {
     s treeFwd -eval [trainer record $utt] -adapter adapter

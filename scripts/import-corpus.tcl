@@ -1,6 +1,6 @@
 # Turn your own corpus into a workspace:
 #
-#     pyjanus scripts/import-corpus.tcl SOURCE LEXICON WORKSPACE ?-flag value ...?
+#     pyjanus import-corpus SOURCE LEXICON WORKSPACE ?-flag value ...?
 #
 # SOURCE is a Kaldi data directory or a folder of audio with transcripts. With -help, the script lists its flags.
 
