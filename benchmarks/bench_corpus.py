@@ -68,7 +68,7 @@ def _frame_labels(an4: Path) -> Row:
     files = list(map(str, (an4 / "data" / "labels").iterdir()))
 
     def read_all() -> int:
-        return sum(len(read_frame_labels(file, models, 10_000, start=0, shift=0.01)[0]) for file in files)
+        return sum(len(read_frame_labels(file, models, 10_000, start=0, shift=0.01, partial=True)[0]) for file in files)
 
     return Row("read AN4's frame labels", f"{1e6 * _fastest(read_all) / read_all():.2f} µs a frame", target="0.2 µs")
 
