@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.errors import JanusError
 from pyjanus.features.feature import Frames
+from pyjanus.features.feature_set import FeatureSet
 from pyjanus.matrices.dtypes import Floats, Indices, Singles
 
 Features = Mapping[str, Frames]
@@ -22,6 +23,12 @@ class Utterance(NamedTuple):
     start: float = 0.0
     """Seconds from the start of the recording to the first frame."""
     shift: float = 0.01
+
+    @classmethod
+    def of(cls, feature_set: FeatureSet, *streams: Features) -> "Utterance":
+        """Frames of the set's current utterance, with its name and the times of the first feature."""
+        feature = feature_set[next(iter(streams[0]))]
+        return cls(feature_set.utterance, streams, feature.start, feature.shift / 1000)
 
     @property
     def frames(self) -> Frames:

@@ -198,8 +198,7 @@ class SenoneSet(DescribedSet[Senone]):
         lengths = [len(frames) for features in streams for frames in features.values()]
         if min(lengths) != max(lengths):
             raise JanusError(f"the streams' features differ in their number of frames: {lengths}")
-        feature = self.feature_set[next(iter(streams[0]))]
-        return Utterance(self.feature_set.utterance, streams, feature.start, feature.shift / 1000)
+        return Utterance.of(self.feature_set, *streams)
 
     def scorer(self, utterance: Utterance) -> Scorer:
         if self.cost_function is None:

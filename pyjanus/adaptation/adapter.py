@@ -123,8 +123,7 @@ class Adapter(JanusObject, Accumulator):
         def read(warp: float) -> Utterance:
             features, source = self.senone_set.feature_set, self._norm.source
             features.eval(as_record(record) | {"WARP": warp}, access=access)
-            streams = ({source: features.frames(source)},)
-            return Utterance(features.utterance, streams, features[source].start, features[source].shift / 1000)
+            return Utterance.of(features, {source: features.frames(source)})
 
         return read
 

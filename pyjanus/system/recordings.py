@@ -147,8 +147,7 @@ class FrontEnd(NamedTuple):
         if (norm := self.norm) is None:
             return self.senone_set.current()
         features, name = self.senone_set.feature_set, norm.source
-        streams = ({name: features.frames(name)},)
-        return Utterance(features.utterance, streams, features[name].start, features[name].shift / 1000)
+        return Utterance.of(features, {name: features.frames(name)})
 
 
 def _joined(parts: list[Utterance]) -> Utterance:
