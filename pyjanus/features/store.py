@@ -31,7 +31,7 @@ class Repeatable(Protocol):
 
     text: str
 
-    def is_redefined(self) -> bool: ...
+    def hidden_change(self) -> str: ...
 
     def run_repeatably(self, owner: Any, record: dict[str, Any], remedy: str) -> None: ...
 
@@ -122,8 +122,8 @@ class FeatureStore(JanusObject):
 
     def _restore_or_compute(self, record: dict[str, Any]) -> None:
         features, description = self.feature_set, self.feature_set.description
-        if not self._version and getattr(description, "is_redefined", bool)():
-            raise JanusError(f"the description's proc has been defined again; use setDesc, or {REMEDY}")
+        if not self._version and (change := getattr(description, "hidden_change", str)()):
+            raise JanusError(f"{change}, which a stored description cannot follow; undo that, or {REMEDY}")
         key, front_end, archive = _key(record), self._front_end_digest(), self._archive
         if self._restore(key, front_end) or (archive.refresh() and self._restore(key, front_end)) or self._rescue():
             self._hits += 1
@@ -152,7 +152,7 @@ class FeatureStore(JanusObject):
         features = self.feature_set
         text = getattr(features.description, "text", None)
         state: list[Any] = [__version__, self._version, self._kept, text, features.sampling_rate, features.frame_shift]
-        for name, kept in sorted(features.kept.items()):
+        for name, kept in features.kept.items():
             timing = kept.sampling_rate, kept.shift, kept.start
             state += name, kept.data.shape, kept.data.count, timing, kept.data.array.tobytes()
         if state != self._front_end[0]:

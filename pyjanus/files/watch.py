@@ -1,13 +1,12 @@
-"""Lets a caller learn which files some work reads, and forbid it to write any."""
+"""Lets a caller learn which files some work reads and writes, or forbid it to write any."""
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from pyjanus.errors import JanusError
 from pyjanus.files import FilePath
 
 CLOCK_TICK = 0.02
@@ -28,7 +27,7 @@ class Reads(NamedTuple):
 
 
 _reads: ContextVar[Reads | None] = ContextVar("reads", default=None)
-_read_only: ContextVar[str] = ContextVar("read_only", default="")
+_on_write: ContextVar[Callable[[str, bool], None] | None] = ContextVar("on_write", default=None)
 
 
 def stamp(file: str) -> list[int] | None:
@@ -50,12 +49,13 @@ def watching() -> Iterator[Reads]:
 
 
 @contextmanager
-def read_only(reason: str) -> Iterator[None]:
-    token = _read_only.set(reason)
+def before_writes(notice: Callable[[str, bool], None]) -> Iterator[None]:
+    """Call a function with each file that is to be written, and whether all of it is replaced. It may raise."""
+    token = _on_write.set(notice)
     try:
         yield
     finally:
-        _read_only.reset(token)
+        _on_write.reset(token)
 
 
 def note_read(file: FilePath) -> None:
@@ -72,6 +72,6 @@ def exists(file: str) -> bool:
     return found
 
 
-def check_may_write(file: FilePath) -> None:
-    if reason := _read_only.get():
-        raise JanusError(f"{file} cannot be written: {reason}")
+def note_write(file: FilePath, *, whole: bool = True) -> None:
+    if notice := _on_write.get():
+        notice(os.fspath(file), whole)

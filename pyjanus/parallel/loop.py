@@ -18,6 +18,7 @@ from pyjanus.parallel.skips import SkipList
 from pyjanus.parallel.snapshot import pack, title_of
 from pyjanus.parallel.utterance_state import InCaller
 from pyjanus.parallel.worker import Chunk, Copy, Outcome, replay
+from pyjanus.parallel.written_files import FilesOfLoop
 
 MAX_JOBS = 1024
 
@@ -51,7 +52,7 @@ def run_loop(
     with threadpool_limits(1), progress("parallel loop", len(items)) as advance:
         with _emptied(merged) as before:
             snapshot, objects = pack(body, merged, stays_here=stays_here)
-        utterance = InCaller(objects)
+        utterance, files = InCaller(objects), FilesOfLoop()
         if scheduler:
             from pyjanus.parallel.cluster import run_on_cluster
 
@@ -69,6 +70,7 @@ def run_loop(
                     raise outcome.error
                 assert outcome.usage is not None
                 utterance.receive(outcome.usage)
+                files.receive(outcome.files)
                 body.receive(outcome.report)
                 postponed += _merge(body, merged, outcome)
                 results += outcome.results

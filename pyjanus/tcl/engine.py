@@ -188,7 +188,7 @@ class Engine:
             self.tk.mainloop(_MORE_WINDOWS_THAN_EXIST)
 
     def _place(self, *words: str) -> Place | None:
-        found = self.tk.splitlist(self.tk.call(*words))
+        found = self.tk.splitlist(self.tk.call("::pyjanus::own", *words))
         return Place(found[0], int(found[1])) if found else None
 
     def _recover(self) -> None:

@@ -2,11 +2,12 @@
 
 namespace eval ::pyjanus {
     variable channelEncoding utf-8
-    namespace eval parallel { variable tracing 0 }
+    # Each with its body, which only those that Tcl writes as procs have.
+    variable mathFunctions [apply {{} {
+        concat {*}[lmap name [info commands ::tcl::mathfunc::*] { list $name [if {[info procs $name] ne ""} { info body $name }] }]
+    }}]
+    namespace eval loop { variable tracing 0 }
 }
-
-# File names are UTF-8 whatever the locale, as they are for Python.
-encoding system utf-8
 
 # On a terminal Tcl would add carriage returns, which then show in diverted output.
 catch {chan configure stdout -translation lf}
@@ -26,8 +27,8 @@ namespace unknown ::pyjanus::unknown
 
 # The binding's own uses of commands that a parallel loop observes in its body.
 proc ::pyjanus::own {args} {
-    lassign [list $::pyjanus::parallel::tracing 0] before ::pyjanus::parallel::tracing
-    try { uplevel #0 $args } finally { set ::pyjanus::parallel::tracing $before }
+    lassign [list $::pyjanus::loop::tracing 0] before ::pyjanus::loop::tracing
+    try { uplevel #0 $args } finally { set ::pyjanus::loop::tracing $before }
 }
 
 # The file and line of the innermost running command that came from a file.
@@ -47,6 +48,16 @@ proc ::pyjanus::definition {name} {
     }
     if {[dict exists $code sourcefile] && [string first [file normalize [info library]] [dict get $code sourcefile]]} {
         list [dict get $code sourcefile] [dict get $code initiallinenumber]
+    }
+}
+
+# The proc, if it no longer has this body; or else a math function whose place a proc has taken.
+proc ::pyjanus::redefined {proc body} {
+    if {[info body ::$proc] ne $body} { return $proc }
+    foreach name [info procs ::tcl::mathfunc::*] {
+        if {[dict exists $::pyjanus::mathFunctions $name] && [dict get $::pyjanus::mathFunctions $name] ne [info body $name]} {
+            return $name
+        }
     }
 }
 

@@ -31,6 +31,8 @@ class Interpreter(MutableMapping[str, Any]):
 
     def __init__(self, argv: Sequence[str] = (), argv0: str = "pyjanus") -> None:
         self.engine = Engine()
+        if not _open:  # the process has one such setting, and a running script may have changed it
+            self.engine.tk.call("encoding", "system", "utf-8")  # for file names, whatever the locale, as in Python
         self.registry = Registry(self.engine)
         self.types = TypeCommands(self.registry)
         self.made_in_loops: set[str] = set()

@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
 from typing import Any
 
 from pyjanus import catalogue
 from pyjanus.errors import JanusError, JanusExit, is_fault_of_utterance
 from pyjanus.files.lists import join_list, quote, split_list
+from pyjanus.files.watch import note_write
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, Skipped
@@ -26,7 +26,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
       -merge objects      the accumulators that the body adds to
       -jobs N             the number of processes (default: PYJANUS_JOBS, or one for each core)
       -scheduler address  run on the Dask cluster at this address
-      -scratch names      outer objects and variables that the body may change, in a worker's copy only
+      -scratch names      outer objects, variables and files that the body may change, though the change is lost
       -chunks N           the number of pieces that the list is cut into (default: 8, more for a long list)
       -skip skipList      an item that fails for a fault of its utterance is noted there, and has no result
 
@@ -68,15 +68,15 @@ class _ScriptBody(LoopBody):
     """A script with the objects, procs and variables of its interpreter. Each copy has its own interpreter."""
 
     def __init__(self, janus: Interpreter, variables: Sequence[str], script: str, scratch: Sequence[str]) -> None:
-        _load(janus, "caller", "capture")
+        _load(janus)
+        _in_caller(janus, "begin")
         self._janus = janus
         self._variables, self._script, self.scratch = tuple(variables), script, tuple(scratch)
         self._state = _in_caller(janus, "capture")
         self._objects, self._scripts = dict(janus.registry.objects), dict(janus.registry.scripts)
         self.made: set[str] = set()
-        self._sought: set[str] = set()
         self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
-        self._defaults = janus.types.defaults
+        self._defaults = janus.registry.defaults
         self._functions = {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
         # Only what the script has set: another machine has its own paths, and no need of our secrets.
         self._environment = {k: v for k, v in _environment_of(janus).items() if os.environ.get(k) != v}
@@ -90,7 +90,7 @@ class _ScriptBody(LoopBody):
         return (
             outer
             | self._functions
-            | {"a type's defaults": self._janus.types.defaults, "env": _environment_of(self._janus)}
+            | {"a type's defaults": self._janus.registry.defaults, "env": _environment_of(self._janus)}
         )
 
     def start(self) -> None:
@@ -99,13 +99,14 @@ class _ScriptBody(LoopBody):
         for name, value in self._environment.items():
             janus.call("set", f"::env({name})", value)
         janus.update(self._types | self._functions | self._objects)
-        janus.types.defaults = self._defaults
+        janus.registry.defaults = self._defaults
         janus.registry.scripts.update(self._scripts)
         for script in self._scripts.values():
             script.settle(janus.registry)
-        janus.engine.define_guarded("::pyjanus::parallel::maySkip", self._may_skip)
-        _load(janus, "worker", "restore")
-        janus.engine.call("::pyjanus::parallel::restore", self._state, self._variables, self._script, self.scratch)
+        janus.engine.define_guarded("::pyjanus::loop::maySkip", self._may_skip)
+        janus.engine.define_guarded("::pyjanus::loop::wrote", lambda file, whole: note_write(file, whole=whole == "1"))
+        _load(janus)
+        janus.engine.call("::pyjanus::loop::prepare", self._state, self._variables, self._script, self.scratch)
 
     def run(self, items: Sequence[tuple[str, ...]], first: int, item_done: Callable[[], None]) -> tuple[list[Any], Any]:
         janus, registry = self._janus, self._janus.registry
@@ -119,19 +120,21 @@ class _ScriptBody(LoopBody):
                 registry.remove(name)
 
         janus.made_in_loops = self.made
-        janus.engine.define_guarded("::pyjanus::parallel::itemDone", finish_item)
+        janus.engine.define_guarded("::pyjanus::loop::itemDone", finish_item)
+        message = trace = report = ""
         try:
-            answer = janus.engine.call("::pyjanus::parallel::runChunk", tuple(items))
+            report = janus.engine.call("::pyjanus::loop::runChunk", tuple(items))
         except JanusExit:
-            answer = ""
-        index = min(len(results), len(items) - 1)
+            pass
+        except JanusError as error:
+            message, code = str(error), _split(janus, janus.call("set", "::errorCode"))
+            trace = _body_trace(code[1], message) if code[:1] == ("BODY",) else ""
         if janus.exit_status is not None:
-            raise item_error(first + index, self._label(items[index]), "a body cannot exit; raise an error instead")
-        failure, report, sought = _split(janus, answer)
-        if failure:
-            message, trace = _split(janus, failure)
-            raise item_error(first + index, self._label(items[index]), message, _body_trace(trace, message))
-        return results, (report, self.made, _split(janus, sought))
+            message = "a body cannot exit; raise an error instead"
+        if not report:
+            index = min(len(results), len(items) - 1)
+            raise item_error(first + index, self._label(items[index]), message, trace)
+        return results, (report, self.made)
 
     def _may_skip(self, message: str) -> int:
         return int(self.may_skip and is_fault_of_utterance(self._janus.engine.cause_of(message)))
@@ -144,17 +147,10 @@ class _ScriptBody(LoopBody):
                 self._janus.call("unset", "-nocomplain", f"::env({name})")
         self._janus.close()
 
-    def receive(self, report: tuple[str, set[str], Sequence[str]]) -> None:
-        variables, made, sought = report
+    def receive(self, report: tuple[str, set[str]]) -> None:
+        variables, made = report
         self.made |= made
-        self._sought.update(sought)
-        for name in sorted(self.made):
-            if any(fnmatchcase(name, pattern.removeprefix("::")) for pattern in self._sought):
-                raise JanusError(
-                    f"the body makes {name} and asks whether it exists, but an item's objects go when it ends; make it"
-                    f" before the loop or in every item, or write {self.spell('scratch', [name])} if it is a cache"
-                )
-        self._janus.engine.call("::pyjanus::parallel::receive", variables)
+        self._janus.engine.call("::pyjanus::loop::receive", variables, tuple(made))
 
     def spell(self, flag: str, names: Sequence[str]) -> str:
         return f"-{flag} {{{join_list(names)}}}"
@@ -163,10 +159,10 @@ class _ScriptBody(LoopBody):
         return ", ".join(f"{name} {quote(value[:200])}" for name, value in zip(self._variables, values, strict=True))
 
 
-def _load(janus: Interpreter, side: str, proc: str) -> None:
-    if not janus.call("info", "procs", f"::pyjanus::parallel::{proc}"):
-        for part in ("variables", side):
-            janus.eval(tcl_file(f"parallel_{part}.tcl"))
+def _load(janus: Interpreter) -> None:
+    if not janus.call("::pyjanus::own", "info", "procs", "::pyjanus::loop::capture"):
+        for part in ("copy", "watch", "run"):
+            janus.eval(tcl_file(f"loop_{part}.tcl"))
 
 
 def _split(janus: Interpreter, text: str) -> tuple[str, ...]:
@@ -181,7 +177,7 @@ def _environment_of(janus: Interpreter) -> dict[str, str]:
 
 def _in_caller(janus: Interpreter, proc: str) -> str:
     """Call one of our procs from the frame that called the command, which only `eval` can see."""
-    return janus.engine.tk.eval(f"::pyjanus::parallel::{proc}")
+    return janus.engine.tk.eval(f"::pyjanus::loop::{proc}")
 
 
 def _body_trace(trace: str, message: str) -> str:

@@ -25,6 +25,8 @@ class Registry:
         self.objects: dict[str, Any] = {}
         self.scripts: dict[str, Any] = {}
         """The Script behind each proc that was made for one."""
+        self.defaults: dict[type, dict[str, Any]] = {}
+        """What `Type configure` has set, for objects made afterwards."""
         self._names: dict[int, str] = {}
         self._routes: dict[str, dict[str, Callee]] = {}
         """Under each object's name, the access paths that start from it."""

@@ -35,7 +35,7 @@ class Sandbox(Interpreter):
         try:
             for name in {OWNER, own_name} - {""}:
                 self.registry.add(name, owner)
-            with watch.read_only(f"the description runs in a restricted interpreter; {remedy}"):
+            with watch.before_writes(self._refuse_write):
                 call = definition[1], OWNER, entries
                 result = self.engine.call("::pyjanus::sandbox::run", int(repeatably), definition, call)
         except JanusError as error:
@@ -45,7 +45,7 @@ class Sandbox(Interpreter):
         finally:
             for name in list(self):
                 self.registry.remove(name)
-            self.types.defaults.clear()
+            self.registry.defaults.clear()
             owner.name = own_name
         if self._refusal:  # the description caught it
             raise self._refusal
@@ -78,6 +78,9 @@ class Sandbox(Interpreter):
             if attribute in refused or any(each.converter.is_script for each in binding.signature(method).parameters):
                 raise self._refuse(method)
         return self.registry.parse_and_call(path, target, words)
+
+    def _refuse_write(self, file: str, whole: bool) -> None:
+        raise JanusError(f"{file} cannot be written: the description runs in a restricted interpreter; {self._remedy}")
 
     def _refuse(self, what: str) -> JanusError:
         self._refusal = JanusError(

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
+from pyjanus import catalogue
 from pyjanus.errors import JanusError
 from pyjanus.files.lists import parse_record
 from pyjanus.files.text import read_text
@@ -62,12 +63,17 @@ class Script:
         count_utterance()
         self._run_restricted(owner, record, remedy, repeatably=True)
 
-    def is_redefined(self) -> bool:
-        """Whether a script has replaced the proc that was made of the text."""
-        return (home := self._usable_home()) is not None and any(
-            script is self and home.engine.call("info", "body", proc) != self._definition(proc)[3]
-            for proc, script in home.scripts.items()
-        )
+    def hidden_change(self) -> str:
+        """What a script has changed that the text depends on, and that a restricted interpreter would not see."""
+        if (home := self._usable_home()) is None:
+            return ""
+        for proc, script in home.scripts.items():
+            if script is self and (
+                changed := home.engine.call("::pyjanus::redefined", proc, self._definition(proc)[3])
+            ):
+                return f"{changed} has been defined again"
+        changed_types = [cls.__name__ for cls in home.defaults if cls.__name__ in catalogue.VALUE_TYPES]
+        return f"the defaults of {changed_types[0]} have been changed" if changed_types else ""
 
     def define(self, owner: Any, registry: "Registry") -> None:
         """Make the proc in the interpreter that gave the text, where it then runs."""

@@ -16,8 +16,6 @@ class TypeCommands(Mapping[str, type]):
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._classes: dict[str, type | str] = {}
-        self.defaults: dict[type, dict[str, Any]] = {}
-        """What `Type configure` has set, for objects made afterwards."""
         for name, module in catalogue.TYPES.items():
             self.add(name, module)
 
@@ -62,17 +60,17 @@ class TypeCommands(Mapping[str, type]):
         self._registry.check_name(words[0])
         arguments, keywords = binding.constructor().parse(words[1:], self._registry, binding.not_built)
         created = binding.cls(*arguments, **keywords)
-        if self.defaults:
+        if self._registry.defaults:
             parts = [getattr(created, "__dict__", {}).get(part) for part in binding.parts.values()]
             for target in [created, *(part for part in parts if getattr(part, "made_by", ""))]:
-                for attribute, value in self.defaults.get(type(target), {}).items():
+                for attribute, value in self._registry.defaults.get(type(target), {}).items():
                     if attribute not in keywords:
                         setattr(target, attribute, value)
         self._registry.add(words[0], created)
         return words[0]
 
     def _configure(self, binding: Binding, words: tuple[str, ...]) -> Any:
-        changed = self.defaults.get(binding.cls, {})
+        changed = self._registry.defaults.get(binding.cls, {})
         current = {
             flag: changed.get(setting.parameter.python_name, setting.stored.default)
             for flag, setting in binding.settings.items()
@@ -87,5 +85,5 @@ class TypeCommands(Mapping[str, type]):
         for stored, value in values:
             assert stored is not None
             stored.check(value)
-        self.defaults[binding.cls] = changed | {stored.name: value for stored, value in values if stored}
+        self._registry.defaults[binding.cls] = changed | {stored.name: value for stored, value in values if stored}
         return None

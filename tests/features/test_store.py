@@ -169,11 +169,24 @@ def test_a_file_of_the_same_size_and_time_is_another(stored):
     assert stored.eval("store eval {{utt a}}; fs:P") == stored.eval("fs eval {{utt a}}; fs:P")
 
 
-def test_a_redefined_proc_is_refused(stored):
-    stored.eval("proc featureSetEvalfs {fes sampleList} { $fes lin P GAIN 7 0 }")
+@pytest.mark.parametrize(
+    "change",
+    [
+        "proc featureSetEvalfs {fes sampleList} { $fes lin P GAIN 7 0 }",
+        "proc tcl::mathfunc::log {x} { expr 7 }",
+        "FMatrix configure -count 7",
+    ],
+)
+def test_a_change_that_the_restricted_interpreter_would_miss_is_refused(change, stored):
+    stored.eval(change)
     for loop in ("foreach x 1", "parallelForeach x 1 -jobs 1"):
-        with pytest.raises(JanusError, match="defined again.*-version"):
+        with pytest.raises(JanusError, match="(defined again|been changed).*-version"):
             stored.eval(loop + " { store eval {{utt a} {x 1}} }")
+
+
+def test_the_order_of_stored_matrices_is_in_the_key(stored):
+    stored.eval("fs setDesc {$fes lin P [lindex [$fes:] 0] 1 0}; fs FMatrix OTHER 5; store eval {{utt a}}")
+    assert stored.eval("fs delete GAIN; fs FMatrix GAIN 2; store eval {{utt a}}; fs:P") == "5"
 
 
 def test_a_description_may_use_make_array(stored):

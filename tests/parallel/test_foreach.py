@@ -90,6 +90,29 @@ LIKE_LMAP = {
     "one level up": "set g 0; proc p {} { LOOP x {1 2} { upvar 1 g up; set up $x; info level } }; list [p] $g",
     "procs of Tcl's library": "LOOP x {a b} { list [tcl_endOfWord {ab c} 0] [clock scan 2001-01-01 -gmt 1] }",
     "nested": "LOOP x {1 2} { LOOP y {3 4} { set t [expr {$x * $y}] } }",
+    "a link to an element": """
+        set a(k) 1; proc put {name value} { upvar 1 $name v; set v $value }
+        LOOP x {1 2} { put a($x) $a(k); put b(y) $x; set b(y) }; lsort [concat [array get a] [array get b]]""",
+    "an execution trace": """
+        proc f {x} { set x }; proc note {command -} { set ::last $command }; set last {}
+        trace add execution f enter note; LOOP x {1 2} { f $x; set last }""",
+    "the script's name": "info script train.tcl; LOOP x {1 2} { info script }",
+    "the system's encoding": """
+        encoding system iso8859-1; set seen [LOOP x {1 2} { encoding system }]; encoding system utf-8; set seen""",
+    "a handler of unknown commands": """
+        namespace eval n { namespace unknown {list missing} }; namespace eval n { LOOP x {1 2} { nothing $x } }""",
+    "lists of what is there": "set k1 1; proc k2 {} {}; LOOP x {1 2} { list [info vars k*] [info procs k*] }",
+    "a proc's own frame": "proc f {x} { list [info level 0] [info locals] }; LOOP x {1 2} { set t [f $x] }",
+    "auto_path": "LOOP x {1 2} { set auto_path $x }; set auto_path",
+    "a binary file": r"""
+        set f [open out wb]; LOOP x {0 10 200} { puts -nonewline $f [binary format c $x]; fconfigure $f -translation }
+        close $f; binary encode hex [read [open out rb]]""",
+    "a file's own coding": """
+        set f [open out w]; fconfigure $f -encoding iso8859-1 -translation crlf
+        LOOP x {1 2} { puts $f é$x }; puts $f é; close $f; binary encode hex [read [open out rb]]""",
+    "a temporary file for each process": """
+        LOOP x {1 2 3 4 5} { close [open tmp[pid] w]; writeLines tmp[pid] $x; readList tmp[pid] }""",
+    "a repeated item": "LOOP x {1 2 1 2} { writeLines out$x $x; close [open /dev/null a] }; readList out2",
     "dict with": "LOOP x {1 2} { set d [list k $x]; dict with d {}; set k }",
 }
 
@@ -144,6 +167,7 @@ def test_continue_gives_an_empty_result(janus):
         "bump a(k)",
         "upvar 0 a(k) link; incr link",
         "bump new",
+        "set y [llength [info vars ne*]]; set new 1",
         "global new; incr new",
         "collect n",
         "collect a(k)",
@@ -212,9 +236,16 @@ def trainers(janus, utterances):
         ("{if {[info commands T] eq {}} {FMatrix T 0}; T set 0 0 [expr {[T get 0 0] + 1}]}", "makes T and asks"),
         ("{if {$x == 30} {FMatrix T 0}; T get 0 0}", "lasts for one item"),
         ("{catch {rename outer {}}}", "the name of a proc"),
-        ("{namespace eval counts { variable n; incr n }}", "changes a namespace.*before or after the loop"),
+        ("{namespace eval counts {}}", "changes a namespace.*before or after the loop"),
         ("{interp alias {} short {} list $x}", "an alias"),
-        ("{after 0 {set late 1}}", "leaves a timer"),
+        ("{after 0 {set late 1}}", "changes the timers"),
+        ("{if {[info procs f] eq {}} {proc f {} [list return $x]}; f}", "makes f and asks"),
+        ("{trace add execution outer enter list}", "a trace"),
+        ("{encoding system ascii}", "a setting of Tcl's"),
+        ("{lappend auto_path $x}", "changes the variable auto_path"),
+        ("{catch {gets stdin}}", "read it before the loop"),
+        ("{info frame 0}", "the calls that led to the loop"),
+        ("{close [open log a]}", "several items write .*log, in no certain order"),
         ("{count}", "makes the variable new without naming it.*set it before the loop"),
         ("{expr {rand()}}", "call srand"),
         ("{cd ..}", "changes the working folder"),
@@ -241,15 +272,36 @@ def test_refusals_change_nothing(words, message, trainers, bits):
     assert bits(trainers["lda"]) == before and trainers.eval("list [M] [other]") == "0 {}"
 
 
-def test_a_frame_that_is_not_copied_cannot_be_set(janus):
-    janus.eval("proc inner {} { parallelForeach x {1 2} -jobs 1 { uplevel 1 [list set n $x] } }")
-    with pytest.raises(JanusError, match="sets n in a proc .* upvar before the loop"):
+@pytest.mark.parametrize(
+    "body", ["uplevel 1 [list set n $x]", "uplevel {info exists n}", "upvar n m", "upvar #1 n m", "info level 0"]
+)
+def test_a_frame_that_is_not_copied_cannot_be_reached(body, janus):
+    janus.eval(f"proc inner {{}} {{ parallelForeach x {{1 2}} -jobs 1 {{ catch {{{body}}} }} }}")
+    with pytest.raises(JanusError, match="before (the loop|it)"):
         janus.eval("apply {{} { set n 0; inner }}")
 
 
-def test_an_outer_file_cannot_be_closed(janus):
-    with pytest.raises(JanusError, match="close it after the loop"):
-        janus.eval("set f [open out w]; parallelForeach x {1} -jobs 1 { close $f }")
+@pytest.mark.parametrize(
+    ("before", "message"),
+    [("upvar 0 a(k) link", r"link is a link to ::a\(k\)"), ("trace add variable a(k) read list", "has a trace")],
+)
+def test_what_cannot_be_copied_of_an_element_is_refused(before, message, janus):
+    with pytest.raises(JanusError, match=message):
+        janus.eval(f"set a(k) 1; {before}; parallelForeach x 1 -jobs 1 {{}}")
+
+
+@pytest.mark.parametrize("write", ["writeLines tmp $x", "close [open tmp w]"])
+def test_two_workers_cannot_share_a_file(write, janus):
+    body = f"close [open [pid].pid w]; while {{[llength [glob *.pid]] < 2}} {{ after 5 }}; {write}"
+    with pytest.raises(JanusError, match="several items write .*tmp"):
+        janus.eval(f"parallelForeach x {{1 2}} -jobs 2 {{{body}}}")
+    janus.eval(f"parallelForeach x {{1 2}} -jobs 2 -scratch tmp {{{body}}}")
+
+
+@pytest.mark.parametrize("body", ["close $f", "catch {tell $f}", "seek $f 0", "fconfigure $f -translation binary"])
+def test_an_outer_file_can_only_be_written(body, janus):
+    with pytest.raises(JanusError, match="(after|outside) the loop"):
+        janus.eval(f"set f [open out w]; parallelForeach x {{1}} -jobs 1 {{{body}}}")
 
 
 def test_a_file_open_for_reading_is_not_mistaken_for_a_worker_s(janus):

@@ -162,6 +162,23 @@ def test_a_module_s_own_accumulator(utterances, monkeypatch):
     assert sys.modules.pop("recipe").lda.count == 2000
 
 
+@each_way
+def test_a_module_beside_the_function_s_is_sent_as_it_is(jobs, monkeypatch):
+    Path("settings.py").write_text("scale = 1\nseen = []\n")
+    Path("steps.py").write_text(
+        "import settings\nscaled = lambda x: x * settings.scale\nnote = lambda x: settings.seen.append(x)"
+    )
+    monkeypatch.syspath_prepend(os.getcwd())
+    steps = __import__("steps")
+    try:
+        steps.settings.scale = 5
+        assert parallel_map(steps.scaled, [1, 2], jobs=jobs) == [5, 10]
+        with pytest.raises(JanusError, match="the body changes settings"):
+            parallel_map(steps.note, [1, 2], jobs=jobs)
+    finally:
+        del sys.modules["steps"], sys.modules["settings"]
+
+
 def test_an_accumulator_that_is_only_read_keeps_its_statistics(utterances):
     lda = train(utterances, jobs=1)
     assert parallel_map(lambda _: lda.count, range(20), jobs=1) == [2000] * 20
