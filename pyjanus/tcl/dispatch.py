@@ -51,6 +51,9 @@ class Callee:
     def __init__(self, path: str, target: Any = None, walk: Callable[[], Any] | None = None) -> None:
         self.path, self.target, self.walk, self.is_command = path, target, walk, False
 
+    def find(self) -> Any:
+        return self.walk() if self.walk else self.target
+
 
 class Dispatcher:
     def __init__(self, cls: type, registry: "Registry") -> None:

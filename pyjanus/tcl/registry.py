@@ -67,22 +67,26 @@ class Registry:
             table.clear()
 
     def is_path(self, word: str) -> bool:
-        return len(word) < 1000 and leading_name(word.removeprefix("::"), self.objects) is not None
+        return self._root_of(word.removeprefix("::")) is not None
 
     def resolve(self, path: str) -> Any:
         """The object that a name or an access path stands for."""
         path = path.removeprefix("::")
         if path in self.objects:
             return self.objects[path]
-        with suppress(LookupError, AttributeError, TypeError, JanusError):  # a new search words the error
-            if callee := self._remembered(path):
-                return callee.walk() if callee.walk else callee.target
+        if (root := self._root_of(path)) is None:
+            raise UnknownName(f"there is no object {quoted(path)}{did_you_mean(path, self.objects)}")
+        try:
+            if callee := self._remembered(root, path):
+                return callee.find()
             # A loop over a long list's items remembers the way to the list.
-            if (match := _FIRST_INDEX.fullmatch(path)) and leading_name(match[1], self.objects) == leading_name(
-                path, self.objects
-            ):
-                return find_route(self.resolve(match[1])[int(match[2])], match[3]).target
-        return self._route(path)[1].target
+            match = _FIRST_INDEX.fullmatch(path)
+            if match and match.end(1) > len(root) and (items := self._remembered(root, match[1])):
+                item = items.find()[int(match[2])]
+                return find_route(item, match[3]).target if match[3] else item
+        except (LookupError, AttributeError, TypeError, JanusError):
+            pass  # a new search words the error
+        return self._route(root, path).target
 
     def has(self, target: Any) -> bool:
         return id(target) in self._names
@@ -113,31 +117,29 @@ class Registry:
         first = len(self.objects)
         return (name for n in range(first, 2 * first + 1) if (name := f"{kind}#{n}") not in self.objects)
 
-    def _route(self, path: str) -> tuple[str, Route]:
-        root = leading_name(path, self.objects)
-        if root is None:
-            raise UnknownName(f"there is no object {quoted(path)}{did_you_mean(path, self.objects)}")
+    def _root_of(self, path: str) -> str | None:
+        return leading_name(path, self.objects) if len(path) < 1000 else None
+
+    def _route(self, root: str, path: str) -> Route:
         try:
-            return root, find_route(self.objects[root], path[len(root) :])
+            return find_route(self.objects[root], path[len(root) :])
         except JanusError as error:
             raise UnknownName(f"{path}: {error}") from None
 
     def _bind_path(self, word: str) -> tuple[str, ...]:
         """The command prefix that calls an access path; empty when the word is not one."""
         path = word.removeprefix("::")
-        if not self.is_path(path):
+        if (root := self._root_of(path)) is None:
             return ()
-        if "::" in path or not (callee := self._remembered(path)):
+        if "::" in path or not (callee := self._remembered(root, path)):
             return "::pyjanus::call", path
         callee.is_command = True
-        self.engine.define(
-            path, self._dispatcher(type(self.resolve(path) if callee.walk else callee.target)).command(callee)
-        )
+        self.engine.define(path, self._dispatcher(type(self.resolve(path))).command(callee))
         return (path,)
 
-    def _remembered(self, path: str) -> Callee | None:
+    def _remembered(self, root: str, path: str) -> Callee | None:
         """None if there is no room for the path."""
-        if callee := self._routes.get(leading_name(path, self._routes) or "", {}).get(path):
+        if callee := self._routes.get(root, {}).get(path):
             return callee
         if self._route_n >= MAX_ROUTES and ("(" in path or ":" in path):
             # Evicting at once would make every call of a longer loop pay for a new command.
@@ -145,15 +147,15 @@ class Registry:
             if self._uncached_calls < 50 * MAX_ROUTES:
                 return None
             self._uncached_calls = 0
-            for root in list(self._routes):
-                self._drop_routes(root)
-        root, route = self._route(path)
-        callee = Callee(path, walk=self._walker(path, route)) if route.steps else Callee(path, route.target)
+            for each in list(self._routes):
+                self._drop_routes(each)
+        route = self._route(root, path)
+        callee = Callee(path, walk=self._walker(root, path, route)) if route.steps else Callee(path, route.target)
         self._route_n += 1
         self._routes.setdefault(root, {})[path] = callee
         return callee
 
-    def _walker(self, path: str, route: Route) -> Callable[[], Any]:
+    def _walker(self, root: str, path: str, route: Route) -> Callable[[], Any]:
         _, start, steps = route
 
         def walk() -> Any:
@@ -162,7 +164,7 @@ class Registry:
                 for step in steps:
                     target = step(target)
             except Shadowed:
-                return self._route(path)[1].target
+                return self._route(root, path).target
             return target
 
         return walk
