@@ -39,8 +39,8 @@ class FilesOfLoop:
             first = self._writers.setdefault(file, writer)
             if writer.item != first.item and not (writer.process == first.process and writer.whole and first.whole):
                 raise JanusError(
-                    f"several items write {file}, in no certain order; give each item a file of its own, or open the"
-                    " file before the loop, or name it among the scratch if its contents do not matter"
+                    f"several items write {file}, in no certain order; give each item a file of its own, or write it"
+                    " from the bodies' results, or open it before the loop; if it does not matter, name it as scratch"
                 )
 
 

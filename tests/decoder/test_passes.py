@@ -114,6 +114,14 @@ def test_threads_share_a_search_and_its_lattices_pickle(task):
     assert [each.best().times(True) for each in lattices] == [search.recognise(*job).times(True) for job in jobs]
 
 
+def test_hypotheses_are_not_appended_in_an_uncertain_order(task):
+    task.eval(MAKE + "s.treeFwd configure -hypoFormat {{file heard append filtered}}")
+    with pytest.raises(JanusError, match="several items write .*heard"):
+        task.call(
+            "parallelForeach", "utt", list(transcripts())[:2], "-jobs", 1, "s treeFwd -eval [list [list utt $utt]]"
+        )
+
+
 def test_hypotheses_are_published(task, capfd):
     task.eval(MAKE + "s.treeFwd configure -hypoFormat {{other stderr unfiltered} {file heard.gz append filtered}}")
     task.eval("s configure -printWidth 12")
