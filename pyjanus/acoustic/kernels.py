@@ -1,6 +1,6 @@
-"""The loops over ragged mixtures that surround scoring's matrix product. Importing this imports numba.
+"""The loops over ragged mixtures, for scoring and for accumulating. Importing this imports numba.
 
-Frames are the last axis of `logs`, so that the inner loops run over adjacent values. Indices in those loops are
+Frames are the last axis of a block, so that the inner loops run over adjacent values. Indices in those loops are
 unsigned: numba tests a signed one for being negative, and that keeps it from using vector instructions.
 """
 
@@ -13,216 +13,197 @@ from numpy.typing import NDArray
 from pyjanus.compiled import njit
 
 Array = NDArray[Any]
+Arrays = tuple[Array, ...]
 
 LOG_2PI = math.log(2 * math.pi)
 DEEPEST = np.float32(-55.0)
 """Further below its codebook's peak a Gaussian is counted as this: no weight can lift it, and exp stays normal."""
 LEAST_POSTERIOR = 1e-5
+BLOCK_FRAMES = 208
+"""A block stays in the first-level cache. Rows that lay a power of two apart would compete for the same lines."""
+LANES = 16
+"""Frames that the widest vector register holds."""
+GROUP = 8
+"""Coefficients that are added up in registers."""
+_EXP_SERIES = tuple(np.float32(math.log(2) ** power / math.factorial(power)) for power in range(6, -1, -1))
 
 kernel = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
 @kernel
-def mean_frame(frames: Array) -> Array:
-    mean, share = np.zeros(frames.shape[1], np.float32), np.float32(1 / len(frames))
-    for t in range(len(frames)):
-        for d in range(len(mean)):
-            mean[d] += frames[t, d] * share
-    return mean
+def exp(x: np.float32) -> np.float32:
+    """For x from DEEPEST to 0. A loop that calls the C library's cannot use vector instructions."""
+    power = x * np.float32(1 / math.log(2))
+    whole, series = np.rint(power), np.float32(0)
+    for term in _EXP_SERIES:
+        series = series * (power - whole) + term
+    return series * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
 @kernel
-def log_normaliser(precisions: Array, gaussian: np.uint64, dim: int) -> float:
+def log_normaliser(precisions: Array, dim: int) -> float:
     """One log for the whole product, since a log costs as much as the rest of a Gaussian."""
     total, product = -dim * LOG_2PI, 1.0
     for d in range(dim):
-        product *= precisions[gaussian, d]
+        product *= precisions[d]
     if 1e-200 < product < 1e200:
         return 0.5 * (total + math.log(product))
     for d in range(dim):
-        total += math.log(precisions[gaussian, d])
+        total += math.log(precisions[d])
     return 0.5 * total
 
 
 @kernel
-def linearise(
-    codebooks: Array, offsets: Array, means: Array, precisions: Array, centre: Array
-) -> tuple[Array, Array, Array]:
-    """Rows that give each Gaussian's log density when multiplied by `expand`'s frames, for each distinct codebook.
-
-    Also returns where each codebook's rows start, and for each entry of `codebooks` its place among those.
-    """
-    dim = len(centre)
-    place = np.zeros(len(offsets), np.int64)
-    slots = np.zeros(len(codebooks), np.int64)
-    distinct = np.zeros(len(codebooks), np.int64)
-    bounds = np.zeros(len(codebooks) + 1, np.int64)
-    count = 0
-    for i in range(len(codebooks)):
-        codebook = codebooks[i]
-        if place[codebook] == 0:
-            distinct[count] = codebook
-            bounds[count + 1] = bounds[count] + offsets[codebook + 1] - offsets[codebook]
-            count += 1
-            place[codebook] = count
-        slots[i] = place[codebook] - 1
-    linear = np.empty((bounds[count], 2 * dim + 1), np.float32)
-    for slot in range(count):
-        for position in range(bounds[slot], bounds[slot + 1]):
-            row, gaussian = np.uint64(position), np.uint64(offsets[distinct[slot]] + position - bounds[slot])
-            distance = np.float32(0.0)
-            for d in range(dim):
-                mean, precision = means[gaussian, d] - centre[d], precisions[gaussian, d]
-                linear[row, d] = np.float32(-0.5) * precision
-                linear[row, np.uint64(dim + d)] = precision * mean
-                distance += precision * mean * mean
-            linear[row, 2 * dim] = log_normaliser(precisions, gaussian, dim) - 0.5 * distance
-    return linear, bounds[: count + 1], slots
+def aligned(row_n: int) -> Array:
+    """Rows of a block's length that start on cache lines."""
+    room = np.zeros(row_n * BLOCK_FRAMES + LANES, np.float32)
+    start = (LANES - np.int64(room.ctypes.data) // 4) % LANES
+    return room[start : start + row_n * BLOCK_FRAMES].reshape(row_n, BLOCK_FRAMES)
 
 
 @kernel
-def expand(frames: Array, centre: Array) -> Array:
-    """Rows [x * x, x, 1] of the centred frames, padded to whole vector registers. Centring keeps float32 accurate."""
-    dim = len(centre)
-    expanded = np.zeros(((len(frames) + 15) // 16 * 16, 2 * dim + 1), np.float32)
-    for t in range(len(frames)):
+def workspace(dim: int, distributions: Array, weight_offsets: Array) -> Arrays:
+    """A block of frames; their densities under one codebook, and the peaks of those; one Gaussian's parameters."""
+    largest, padded = 1, (dim + GROUP - 1) // GROUP * GROUP
+    for distribution in distributions:
+        largest = max(largest, weight_offsets[distribution + 1] - weight_offsets[distribution])
+    return aligned(padded), aligned(largest), aligned(1)[0], np.zeros(padded, np.float32), np.zeros(padded, np.float32)
+
+
+@kernel
+def find_densities(work: Arrays, frame_n: int, dim: int, codebook: int, gaussians: Arrays, nearest: bool) -> None:
+    """Each Gaussian's density over that of the frame's nearest, whose log is the peak. Or 0 for all but `nearest`."""
+    (block, densities, peaks, mean, precision), (offsets, means, precisions) = work, gaussians
+    size, count = np.uint64(offsets[codebook + 1] - offsets[codebook]), np.uint64(-(-frame_n // LANES) * LANES)
+    for k in range(size):
+        gaussian = np.uint64(offsets[codebook]) + k
         for d in range(dim):
-            x = frames[t, d] - centre[d]
-            expanded[t, d] = x * x
-            expanded[t, np.uint64(dim + d)] = x
-        expanded[t, 2 * dim] = 1.0
-    return expanded
+            mean[d], precision[d] = means[gaussian, d], precisions[gaussian, d]
+        for t in range(count):
+            densities[k, t] = 0
+        for group in range(len(block) // GROUP):
+            for t in range(count):
+                distance = densities[k, t]
+                for member in range(GROUP):
+                    row = np.uint64(GROUP * group + member)
+                    distance += (block[row, t] - mean[row]) ** 2 * precision[row]
+                densities[k, t] = distance
+        normaliser = np.float32(log_normaliser(precision, dim))
+        for t in range(count):
+            densities[k, t] = log = normaliser - np.float32(0.5) * densities[k, t]
+            peaks[t] = peaks[t] if k and peaks[t] > log else log
+    if nearest:
+        for t in range(count):
+            unclaimed = True
+            for k in range(size):
+                is_nearest = unclaimed and densities[k, t] == peaks[t]
+                densities[k, t], unclaimed = is_nearest, unclaimed and not is_nearest
+        return
+    for k in range(size):
+        for t in range(count):
+            below = densities[k, t] - peaks[t]
+            densities[k, t] = exp(DEEPEST if below < DEEPEST else below)
 
 
 @kernel
-def gather_weights(distributions: Array, offsets: Array, costs: Array, as_costs: bool) -> Array:
-    count = 0
-    for distribution in distributions:
-        count += offsets[distribution + 1] - offsets[distribution]
-    weights = np.zeros(count, np.float32)
-    count = 0
-    for distribution in distributions:
-        for row in range(offsets[distribution], offsets[distribution + 1]):
-            weights[count] = costs[row] if as_costs else math.exp(-costs[row])
-            count += 1
-    return weights
+def score(frames: Array, distributions: Array, gaussians: Arrays, mixtures: Arrays, nearest: bool) -> Arrays:
+    """Two arrays of (distributions, frames): a log likelihood is the log of the first plus the second."""
+    (codebook_of, weight_offsets, weight_costs), dim = mixtures, frames.shape[1]
+    work = workspace(dim, distributions, weight_offsets)
+    block, densities, peak = work[:3]
+    sums = np.zeros((len(distributions), len(frames)), np.float32)
+    peaks, order = np.empty_like(sums), ordered(codebook_of[distributions])
+    for first in range(0, len(frames), BLOCK_FRAMES):
+        count, codebook = min(BLOCK_FRAMES, len(frames) - first), -1
+        for t in range(count):
+            for d in range(dim):
+                block[d, t] = frames[np.uint64(first + t), d]
+        for i in order:
+            distribution = distributions[i]
+            if codebook != codebook_of[distribution]:
+                codebook = codebook_of[distribution]
+                find_densities(work, count, dim, codebook, gaussians, nearest)
+            for k in range(weight_offsets[distribution + 1] - weight_offsets[distribution]):
+                weight = np.float32(math.exp(-weight_costs[weight_offsets[distribution] + k]))
+                for t in range(count):
+                    sums[i, np.uint64(first + t)] += weight * densities[k, t]
+            for t in range(count):
+                peaks[i, np.uint64(first + t)] = peak[t]
+    return sums, peaks
 
 
 @kernel
-def subtract_peaks(logs: Array, bounds: Array) -> Array:
-    """Subtract from each codebook's rows their largest value in each frame, and return those."""
-    peaks = np.empty((len(bounds) - 1, logs.shape[1]), np.float32)
-    for slot in range(len(peaks)):
-        peak, row = peaks[slot], logs[bounds[slot]]
-        for t in range(len(peak)):
-            peak[t] = row[t]
-        for gaussian in range(bounds[slot] + 1, bounds[slot + 1]):
-            row = logs[gaussian]
-            for t in range(len(peak)):
-                peak[t] = peak[t] if peak[t] > row[t] else row[t]
-        for gaussian in range(bounds[slot], bounds[slot + 1]):
-            row = logs[gaussian]
-            for t in range(len(peak)):
-                below = row[t] - peak[t]
-                row[t] = DEEPEST if below < DEEPEST else below
-    return peaks
-
-
-@kernel
-def weighted_sums(densities: Array, bounds: Array, slots: Array, weights: Array) -> Array:
-    sums = np.zeros((len(slots), densities.shape[1]), np.float32)
-    used = 0
-    for i in range(len(slots)):
-        total = sums[i]
-        for gaussian in range(bounds[slots[i]], bounds[slots[i] + 1]):
-            row, weight = densities[gaussian], weights[used]
-            used += 1
-            for t in range(len(total)):
-                total[t] += weight * row[t]
-    return sums
-
-
-@kernel
-def nearest_costs(logs: Array, bounds: Array, slots: Array, weight_costs: Array) -> Array:
-    costs = np.zeros((len(slots), logs.shape[1]), np.float32)
-    peak = np.zeros(logs.shape[1], np.float32)
-    used = 0
-    for i in range(len(slots)):
-        cost = costs[i]
-        for gaussian in range(bounds[slots[i]], bounds[slots[i] + 1]):
-            row, weight_cost, is_first = logs[gaussian], weight_costs[used], gaussian == bounds[slots[i]]
-            used += 1
-            for t in range(len(peak)):
-                nearer = is_first or row[t] > peak[t]
-                cost[t] = weight_cost - row[t] if nearer else cost[t]
-                peak[t] = row[t] if nearer else peak[t]
-    return costs
+def ordered(keys: Array) -> Array:
+    """A stable argsort of indices, by counting."""
+    starts, order = np.zeros(keys.max() + 2 if len(keys) else 0, np.int64), np.empty(len(keys), np.int64)
+    for key in keys:
+        starts[key + 1] += 1
+    for key in range(1, len(starts)):
+        starts[key] += starts[key - 1]
+    for i in range(len(keys)):
+        order[starts[keys[i]]] = i
+        starts[keys[i]] += 1
+    return order
 
 
 @kernel
 def accumulate(
     frames: Array,
     summed: Array,
-    rows: Array,
-    distributions: Array,
-    gammas: Array,
-    codebook_of: Array,
-    offsets: Array,
-    means: Array,
-    precisions: Array,
-    weight_offsets: Array,
-    weight_costs: Array,
+    items: Arrays,
+    gaussians: Arrays,
+    mixtures: Arrays,
     nearest: bool,
     weight_counts: Array,
-    counts: Array,
-    origins: Array,
-    sums: Array,
-    squares: Array,
-) -> tuple[float, Array]:
-    """Share each weighted frame among its distribution's Gaussians. An empty accumulator array is left out.
+    moments: Arrays,
+    likeliest: Array,
+) -> float:
+    """Share each weighted frame among its distribution's Gaussians, and return the summed cost.
 
-    The moments are those of `summed`, which is usually `frames`.
-    Returns the summed cost, and each frame's likeliest Gaussian.
+    The moments are those of `summed`, which is usually `frames`. `likeliest` gets each item's likeliest Gaussian.
+    An empty array for a result is left out.
     """
-    dim = frames.shape[1]
-    largest = 1
-    for distribution in distributions:
-        largest = max(largest, weight_offsets[distribution + 1] - weight_offsets[distribution])
-    normalisers, posteriors = np.zeros(largest), np.zeros(largest)
-    total_cost, last, likeliest = 0.0, -1, np.zeros(len(rows), np.int64)
-    for item in range(len(rows)):
-        t, distribution, codebook = np.uint64(rows[item]), distributions[item], codebook_of[distributions[item]]
-        first, first_weight = np.uint64(offsets[codebook]), np.uint64(weight_offsets[distribution])
-        size = np.uint64(offsets[codebook + 1] - offsets[codebook])
-        if codebook != last:
-            for k in range(size):
-                normalisers[k] = log_normaliser(precisions, first + k, dim)
-            last = codebook
-        best = np.uint64(0)
-        for k in range(size):
-            distance = np.float32(0.0)
+    (rows, distributions, gammas), (codebook_of, weight_offsets, weight_costs) = items, mixtures
+    (counts, origins, sums, squares), dim = moments, frames.shape[1]
+    work = workspace(dim, distributions, weight_offsets)
+    block, densities, peaks = work[:3]
+    weights, joint = np.zeros(len(densities)), np.zeros(len(densities))
+    order, total_cost, stop = ordered(distributions), 0.0, 0
+    while stop < len(order):
+        first, distribution = stop, distributions[order[stop]]
+        while stop < min(len(order), first + BLOCK_FRAMES) and distributions[order[stop]] == distribution:
+            row = np.uint64(rows[order[stop]])
             for d in range(dim):
-                distance += (frames[t, d] - means[first + k, d]) ** 2 * precisions[first + k, d]
-            posteriors[k] = normalisers[k] - 0.5 * distance - (0.0 if nearest else weight_costs[first_weight + k])
-            best = np.uint64(k) if posteriors[k] > posteriors[best] else best
-        peak, mass, likeliest[item] = posteriors[best], 0.0, first + best
+                block[d, np.uint64(stop - first)] = frames[row, d]
+            stop += 1
+        codebook, first_weight = codebook_of[distribution], np.uint64(weight_offsets[distribution])
+        size, first_gaussian = np.uint64(weight_offsets[distribution + 1]) - first_weight, gaussians[0][codebook]
+        find_densities(work, stop - first, dim, codebook, gaussians, nearest)
         for k in range(size):
-            counted = k == best if nearest else posteriors[k] - peak > math.log(LEAST_POSTERIOR)
-            posteriors[k] = math.exp(posteriors[k] - peak) if counted else 0.0
-            mass += posteriors[k]
-        total_cost -= gammas[item] * (peak + math.log(mass) - (weight_costs[first_weight + best] if nearest else 0.0))
-        for k in range(size):
-            if posteriors[k] > 0 and gammas[item] > 0:
-                gaussian, share = first + k, gammas[item] * posteriors[k] / mass
-                if len(weight_counts):
+            weights[k] = math.exp(-weight_costs[first_weight + k])
+        for t in range(stop - first):
+            item, best, most, mass = np.uint64(order[first + t]), 0, 0.0, 0.0
+            for k in range(size):
+                joint[k] = weights[k] * densities[k, t]
+                best, most = np.int64(k) if joint[k] > most else best, max(most, joint[k])
+            for k in range(size):
+                joint[k] = joint[k] if joint[k] > LEAST_POSTERIOR * most else 0.0
+                mass += joint[k]
+            total_cost -= gammas[item] * (peaks[t] + math.log(mass))
+            row, scale = np.uint64(rows[item]), gammas[item] / mass
+            if len(likeliest):
+                likeliest[item] = first_gaussian + best
+            for k in range(size):
+                gaussian, share = np.uint64(first_gaussian) + k, joint[k] * scale
+                if share > 0 and len(weight_counts):
                     weight_counts[first_weight + k] += share
-                if len(counts):
+                if share > 0 and len(counts):
                     if counts[gaussian] == 0:
                         for d in range(dim):
-                            origins[gaussian, d] = summed[t, d]
+                            origins[gaussian, d] = summed[row, d]
                     counts[gaussian] += share
                     for d in range(dim):
-                        deviation = summed[t, d] - origins[gaussian, d]
+                        deviation = summed[row, d] - origins[gaussian, d]
                         sums[gaussian, d] += share * deviation
                         squares[gaussian, d] += share * deviation * deviation
-    return total_cost, likeliest
+    return total_cost

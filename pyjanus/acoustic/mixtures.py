@@ -14,10 +14,6 @@ from pyjanus.acoustic.scoring import Features
 from pyjanus.errors import JanusError
 from pyjanus.matrices.dtypes import Indices
 
-BLOCK_SCORES = 1 << 18
-"""Gaussians times frames in one matrix product: about what a core's own cache holds."""
-MIN_BLOCK_FRAMES = 64
-
 
 class Gaussians(NamedTuple):
     """A row for each Gaussian of a CodebookSet."""
@@ -76,27 +72,11 @@ class Mixtures:
 
         if self.codebook_set.is_untrained:
             raise JanusError(f"{self.codebook_set.title} is untrained; load weights, or make a flat start, first")
-        table = self.codebook_set.table
         costs = np.empty((stop - first, len(distributions)), np.float32)
         for frames, members in self.by_feature(features, distributions):
-            chosen = distributions[members]
-            centre = kernels.mean_frame(frames[first:stop])
-            linear, bounds, slots = kernels.linearise(self.codebook_of[chosen], table.offsets, *self.gaussians, centre)
-            weights = kernels.gather_weights(chosen, self.weights.offsets, self.weights["costs"], nearest)
-            blocks = max(1, min((stop - first) * len(linear) // BLOCK_SCORES, (stop - first) // MIN_BLOCK_FRAMES))
-            step = -(-(stop - first) // (16 * blocks)) * 16
-            for start in range(first, stop, step):
-                end = min(start + step, stop)
-                logs = linear @ kernels.expand(frames[start:end], centre).T
-                if nearest:
-                    block = kernels.nearest_costs(logs, bounds, slots, weights)
-                else:
-                    peaks = kernels.subtract_peaks(logs, bounds)
-                    block = kernels.weighted_sums(np.exp(logs, out=logs), bounds, slots, weights)
-                    np.log(block, out=block)
-                    block += peaks[slots]
-                    np.negative(block, out=block)
-                costs[start - first : end - first, members] = block.T[: end - start]
+            sums, peaks = kernels.score(frames[first:stop], distributions[members], *self._parameters, nearest)
+            peaks += np.log(sums, out=sums)
+            costs[:, members] = np.negative(peaks, out=peaks).T
         if not math.isfinite(np.vdot(costs, costs)) and not np.isfinite(costs).all():
             raise JanusError(f"a score is not finite: {self.codebook_set.title} has a NaN, or a feature is huge")
         return costs
@@ -114,42 +94,36 @@ class Mixtures:
 
         With `summed`, the features only share each frame among the Gaussians, and these frames are added instead.
         """
+        from pyjanus.acoustic import kernels
+
         weight_counts, moments = _NO_COUNTS, _NO_MOMENTS
         if self.weights.has("counts"):
             weight_counts = self.weights["counts"]
         if self.codebook_set.has_accus:
             moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
-        return self._share_out(features, rows, distributions, gammas, nearest, weight_counts, moments, summed)[0]
+        return sum(
+            kernels.accumulate(
+                *(frames, frames if summed is None else summed),
+                (rows[members], distributions[members], gammas[members]),
+                *(*self._parameters, nearest, weight_counts, moments, np.zeros(0, np.int64)),
+            )
+            for frames, members in list(self.by_feature(features, distributions))
+        )
 
     def likeliest_gaussians(self, features: Features, rows: NDArray[Any], distributions: Indices) -> Indices:
-        """For each frame, the Gaussian of its distribution that most likely produced it."""
-        return self._share_out(features, rows, distributions, np.ones(len(rows)), False, _NO_COUNTS, _NO_MOMENTS)[1]
-
-    def _share_out(
-        self,
-        features: Features,
-        rows: NDArray[Any],
-        distributions: Indices,
-        gammas: NDArray[np.float64],
-        nearest: bool,
-        weight_counts: NDArray[np.float64],
-        moments: tuple[NDArray[np.float64], ...],
-        summed: NDArray[np.float32] | None = None,
-    ) -> tuple[float, Indices]:
+        """For each row, the Gaussian of its distribution that most likely produced it. All model one feature."""
         from pyjanus.acoustic import kernels
 
-        table, weights = self.codebook_set.table, self.weights
-        total, likeliest = 0.0, np.empty(len(rows), np.int64)
-        for frames, members in list(self.by_feature(features, distributions)):
-            cost, likeliest[members] = kernels.accumulate(
-                *(frames, frames if summed is None else summed),
-                *(rows[members], distributions[members], gammas[members]),
-                *(self.codebook_of, table.offsets, *self.gaussians),
-                *(weights.offsets, weights["costs"], nearest),
-                *(weight_counts, *moments),
-            )
-            total += cost
-        return total, likeliest
+        ((frames, _),) = self.by_feature(features, distributions)
+        likeliest, items = np.empty(len(rows), np.int64), (rows, distributions, np.zeros(len(rows)))
+        kernels.accumulate(frames, frames, items, *self._parameters, False, _NO_COUNTS, _NO_MOMENTS, likeliest)
+        return likeliest
+
+    @property
+    def _parameters(self) -> tuple[tuple[NDArray[Any], ...], tuple[NDArray[Any], ...]]:
+        """The kernels' `gaussians` and `mixtures`."""
+        weights = self.weights
+        return (self.codebook_set.table.offsets, *self.gaussians), (self.codebook_of, weights.offsets, weights["costs"])
 
     def by_feature(
         self, features: Features, distributions: Indices
