@@ -185,7 +185,7 @@ def accumulate(
             item, best, most, mass = np.uint64(order[first + t]), 0, 0.0, 0.0
             for k in range(size):
                 joint[k] = weights[k] * densities[k, t]
-                best, most = np.int64(k) if joint[k] > most else best, max(most, joint[k])
+                best, most = int(k) if joint[k] > most else best, max(most, joint[k])
             for k in range(size):
                 joint[k] = joint[k] if joint[k] > LEAST_POSTERIOR * most else 0.0
                 mass += joint[k]

@@ -1,6 +1,6 @@
 """The values that searches and trainers work on: an utterance's frames, their costs, and their weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -48,6 +48,21 @@ class Posteriors(NamedTuple):
 
     def only(self, kept: NDArray[np.bool_]) -> "Posteriors":
         return Posteriors(self.rows[kept], self.senones[kept], self.gammas[kept])
+
+
+def joined(batch: Sequence[tuple[Utterance, Posteriors]]) -> tuple[Utterance, Posteriors]:
+    """Several utterances as one, to be accumulated at once."""
+    utterances, posteriors = zip(*batch, strict=True)
+    streams = []
+    for stream, features in enumerate(utterances[0].streams):
+        columns = {name: [each.streams[stream][name] for each in utterances] for name in features}
+        for name, parts in columns.items():
+            if len(owners := {part.shape[1]: each.name for part, each in zip(parts, utterances, strict=True)}) > 1:
+                raise JanusError(f"the number of coefficients of feature {name} differs between utterances: {owners}")
+        streams.append({name: np.concatenate(parts) for name, parts in columns.items()})
+    rows, senones, gammas = map(np.concatenate, zip(*posteriors, strict=True))
+    rows += np.cumsum([0, *[len(each.frames) for each in utterances[:-1]]]).repeat([len(p.rows) for p in posteriors])
+    return Utterance("", tuple(streams)), Posteriors(rows, senones, gammas)
 
 
 class Scorer(Protocol):

@@ -227,7 +227,6 @@ class SenoneSet(DescribedSet[Senone]):
         from_: the first frame to use
         to: the last frame to use
         """
-        self._trained_sets()
         posteriors = self.posteriors(path, factor)
         if from_ is not None or to is not None:
             if not 0 <= (from_ or 0) <= (path.last_frame if to is None else to):
@@ -240,12 +239,15 @@ class SenoneSet(DescribedSet[Senone]):
 
     def utterance_of(self, path: PathItems) -> Utterance:
         """The current utterance, which must be the one that the path is about."""
-        utterance = self.current()
-        path.check_fits(utterance.name, next(iter(utterance.streams[0])), len(utterance.frames))
+        self.check_path(path, utterance := self.current())
         return utterance
+
+    def check_path(self, path: PathItems, utterance: Utterance) -> None:
+        path.check_fits(utterance.name, next(iter(utterance.streams[0])), len(utterance.frames))
 
     def accumulate(self, utterance: Utterance, posteriors: Posteriors) -> float:
         """Add weighted frames to every set that has accumulators, and return their cost."""
+        self._trained_sets()
         rows, senones, gammas = posteriors
         if len(rows) and not 0 <= rows.min() <= rows.max() < len(utterance.frames):
             raise JanusError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from pyjanus.acoustic.senones import SenoneSet
@@ -33,14 +34,17 @@ class LabelStore(JanusObject):
     @command
     def save(self, utterance: str, path: Path) -> None:
         """Save an alignment, in place of any that the utterance has."""
-        self._archive.put(_key(utterance), *path.packed())
+        self.save_all([(utterance, path, "")])
 
-    def save_with_senones(self, utterance: str, path: Path, models: str) -> None:
-        """Also keep each frame's senone, for `fill_senones`. `models` stands for all that chose those."""
-        facts, arrays = path.packed()
-        if models and "frames" not in arrays:
-            facts["models"], arrays["senones"] = models, compact(path.table["senone"])
-        self._archive.put(_key(utterance), facts, arrays)
+    def save_all(self, alignments: Iterable[tuple[str, Path, str]]) -> None:
+        """With a third item, which stands for all that chose the senones, those are kept too, for `fill_senones`."""
+        entries = []
+        for utterance, path, models in alignments:
+            facts, arrays = path.packed()
+            if models and "frames" not in arrays:
+                facts["models"], arrays["senones"] = models, compact(path.table["senone"])
+            entries.append((_key(utterance), facts, arrays))
+        self._archive.put_all(entries)
 
     def fill_senones(self, utterance: str, path: Path, senone_set: SenoneSet, models: str) -> bool:
         """Fill a path with senones alone, if they were saved under the same `models`. That needs no graph."""

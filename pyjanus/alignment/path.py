@@ -13,7 +13,7 @@ from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.graph import StateGraph
 from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.label_files import LABELS_FORMAT, Labels, pack_labels, unpack_labels
-from pyjanus.alignment.search import BEAM, Aligned, align, spread_evenly
+from pyjanus.alignment.search import BEAM, WIDTH, Aligned, align, spread_evenly
 from pyjanus.alignment.timed import Alignment, Level, Segment
 from pyjanus.errors import JanusError, UtteranceError, blaming_utterance, check_index
 from pyjanus.features.evaluation import AnyRecord
@@ -141,7 +141,7 @@ class Path(PathItems):
         to: int = -1,
         beam: float = BEAM,
         top_n: int = 0,
-        width: int = 100,
+        width: int = WIDTH,
     ) -> float:
         """Weight every state in each frame by its probability, and return the cost of all paths together.
 
@@ -156,9 +156,7 @@ class Path(PathItems):
     @command
     def flat_start(self, hmm: HMM, *, eval: AnyRecord | None = None) -> None:
         """Divide the frames evenly among the transcript's states. It needs no trained models."""
-        self._align(
-            hmm, eval, 0, -1, lambda graph, _, first, count: Aligned(0.0, 0.0, None, spread_evenly(graph, count), {})
-        )
+        self._align(hmm, eval, 0, -1, lambda graph, _, first, count: spread_evenly(graph, count))
 
     @classmethod
     def of(cls, graph: StateGraph, aligned: Aligned, utterance: Utterance) -> Self:

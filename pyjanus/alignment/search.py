@@ -11,6 +11,7 @@ from pyjanus.alignment.graph import Arcs, StateGraph
 from pyjanus.errors import JanusError, UtteranceError
 
 BEAM = 400.0
+WIDTH = 100
 BLOCK_FRAMES = 1024
 MAX_CELLS = 36_000_000
 """Frames times states in the trellis, at 12 bytes each. A longer utterance keeps a narrower window of states."""
@@ -107,7 +108,7 @@ def _read_out(arcs: tuple[Any, ...], trellis: tuple[Any, ...], beam: float, widt
     return Aligned(score, beam, frames, states, columns | {"alpha": alphas[chosen], "cost": emitted[chosen]})
 
 
-def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:
+def spread_evenly(graph: StateGraph, frame_n: int) -> Aligned:
     """A state for each frame: each word's first variant, and the optional word at both ends if it fits."""
     phones = graph.phone_graph
     ends = (0, 2 * len(phones.transcript))
@@ -120,5 +121,5 @@ def spread_evenly(graph: StateGraph, frame_n: int) -> NDArray[np.int64]:
         bounds = graph.first_state.tolist()
         states = [state for node in graph.nodes_along(route) for state in range(bounds[node], bounds[node + 1])]
         if len(states) <= frame_n:
-            return np.array(states)[np.arange(frame_n) * len(states) // frame_n]
+            return Aligned(0.0, 0.0, None, np.array(states)[np.arange(frame_n) * len(states) // frame_n], {})
     raise UtteranceError(f"its transcript has {len(states)} states, but there are only {frame_n} frames")

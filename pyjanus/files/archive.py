@@ -8,11 +8,9 @@ import os
 import struct
 import time
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
 
 from pyjanus.files.binary import BinaryReader
 from pyjanus.files.stored import Arrays, StoredFormat
@@ -58,11 +56,12 @@ class Archive:
             return None
         return self.format.read(BinaryReader(io.BytesIO(data), place.file, f"a pyjanus {self.format.kind} archive"))
 
-    def put(self, key: bytes, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
-        entry = b"".join(self.format.pack(facts, arrays))
-        # Later than the entry that it replaces, whatever another machine's clock said.
-        now = max(time.time_ns(), self._places[key].time + 1 if key in self._places else 0)
-        header = _HEADER.pack(key, now, len(entry))
+    def put(self, key: bytes, facts: Mapping[str, Any], arrays: Arrays) -> None:
+        self.put_all([(key, facts, arrays)])
+
+    def put_all(self, entries: Sequence[tuple[bytes, Mapping[str, Any], Arrays]]) -> None:
+        if not entries:
+            return
         # After a failure the file may end in half an entry, so it is this writer's own again only on success.
         file, self._own = self._own, ""
         try:  # A deleted file must not come back: others' places in it would lead to the wrong entries.
@@ -70,9 +69,16 @@ class Archive:
         except FileNotFoundError:
             descriptor = os.open(file := self._new_file(), os.O_WRONLY | os.O_CREAT, 0o666)
         with open(descriptor, "ab") as stream:
-            stream.write(header + zlib.crc32(header).to_bytes(4, "little") + entry)
-            self._scanned[file] = end = stream.tell()
-        self._own, self._places[key] = file, Place(now, file, end - len(entry), len(entry))
+            end, now, places = stream.tell(), time.time_ns(), {}
+            for key, facts, arrays in entries:
+                entry = b"".join(self.format.pack(facts, arrays))
+                # Later than the entry that it replaces, whatever another machine's clock said.
+                now = max(now, self._places[key].time if key in self._places else 0) + 1
+                header = _HEADER.pack(key, now, len(entry))
+                end += stream.write(header + zlib.crc32(header).to_bytes(4, "little") + entry)
+                places[key] = Place(now, file, end - len(entry), len(entry))
+        self._own, self._scanned[file] = file, end
+        self._places |= places
 
     def refresh(self) -> bool:
         """Look for what other writers have done, and say whether they have done anything."""

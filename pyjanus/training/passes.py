@@ -1,45 +1,29 @@
 """A pass over the training data, on every core: align each utterance, accumulate along the path, and update."""
 
 import hashlib
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.label_store import LabelStore
-from pyjanus.alignment.path import Path
 from pyjanus.alignment.search import BEAM
 from pyjanus.dbase.dbase import DBase
-from pyjanus.errors import JanusError, UtteranceError, blaming_utterance, is_fault_of_utterance
+from pyjanus.errors import JanusError, is_fault_of_utterance
 from pyjanus.features.store import FeatureStore
 from pyjanus.files import FilePath
-from pyjanus.files.lists import split_list
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.functions import parallel_map
-from pyjanus.parallel.loop import accumulators_of
+from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, where_possible
-
-Method = Literal["viterbi", "fwdBwd", "flat"]
+from pyjanus.training.batches import Method, Pass, make_hmm, text_of
 
 
 class PassResult(NamedTuple):
     frame_n: int
     cost: float
     """Of a frame, on average, under the models as they were; 0 unless the senones accumulated."""
-
-
-class Paths(NamedTuple):
-    """Where a pass gets its paths, and where it saves them."""
-
-    align: Method
-    labels: LabelStore | None
-    corpus_labels: FilePath | None
-    save: LabelStore | None
-    signature: str
-    """The HMM's."""
-    needs_states: bool
 
 
 class Trainer(JanusObject):
@@ -60,7 +44,6 @@ class Trainer(JanusObject):
         skip: receives the skipped utterances
         """
         self.hmm, self.dbase, self.store, self.skipped = hmm, dbase, store, SkipList() if skip is None else skip
-        self._path = Path()
 
     @command
     def normalise(self, utterances: Sequence[str], *, prior: bool = False) -> int:
@@ -98,11 +81,8 @@ class Trainer(JanusObject):
             raise JanusError("-corpusLabels goes with neither -labels nor -save: such labels name no words or states")
         if labels is not None:
             labels.refresh()
-        needs_states = save is not None or any(each.needs_states for each in accumulators_of(into))
-        work = partial(
-            self._accumulate, Paths(align, labels, corpus_labels, save, self.hmm.signature, needs_states), into
-        )
-        frame_n, cost = map(sum, zip(*self.map(work, utterances, into), strict=True))
+        body = Pass(self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save)
+        frame_n, cost = map(sum, zip(*run_loop(body, utterances, into, **self._settings(utterances)), strict=True))
         return PassResult(frame_n, cost / frame_n)
 
     @command
@@ -152,17 +132,19 @@ class Trainer(JanusObject):
     def make(self, utterance: str) -> None:
         """Make an utterance's features current, and the HMM for its transcript."""
         self.eval(utterance)
-        self._make_hmm(self._text(utterance))
+        make_hmm(self.hmm, text_of(self.hmm.amodel_set.senone_set.feature_set.record, utterance), self.opt_word)
 
     def map(self, work: Callable[[str], Any], utterances: Sequence[str], merge: Sequence[Any] = ()) -> list[Any]:
         """`parallel_map` with this trainer's settings."""
-        if not utterances:
-            raise JanusError("the list of utterances is empty")
-        jobs, scheduler = self.jobs or None, self.scheduler or None
-        return parallel_map(work, utterances, merge=merge, jobs=jobs, scheduler=scheduler, skip=self.skipped)
+        return parallel_map(work, utterances, merge=merge, **self._settings(utterances))
 
     def summary(self) -> str:
         return f"{len(self.dbase)} records, {len(self.skipped)} skipped"
+
+    def _settings(self, utterances: Sequence[str]) -> dict[str, Any]:
+        if not utterances:
+            raise JanusError("the list of utterances is empty")
+        return {"jobs": self.jobs or None, "scheduler": self.scheduler or None, "chunks": None, "skip": self.skipped}
 
     def _checksum(self, feature: str, utterance: str) -> str:
         try:
@@ -180,43 +162,3 @@ class Trainer(JanusObject):
         assert features.norm is not None
         features.norm.accu(features)
         return len(features[features.norm.source])
-
-    def _accumulate(self, paths: Paths, into: Sequence[Any], utterance: str) -> tuple[int, float]:
-        path, senones = self._path, self.hmm.amodel_set.senone_set
-        self.eval(utterance)
-        if paths.corpus_labels is not None:
-            path.read_labels(os.path.join(paths.corpus_labels, utterance), senones.stream[0].distrib_set, spare=1)
-        else:
-            self._fill(paths, utterance)
-        results = [(each, each.accu(path)) for each in into]
-        return path.frame_n, sum(result for each, result in results if each is senones)
-
-    def _fill(self, paths: Paths, utterance: str) -> None:
-        path, hmm, labels, text = self._path, self.hmm, paths.labels, self._text(utterance)
-        models = paths.signature and f"{paths.signature} {self.opt_word} {text}"
-        if (
-            labels
-            and not paths.needs_states
-            and labels.fill_senones(utterance, path, hmm.amodel_set.senone_set, models)
-        ):
-            return
-        self._make_hmm(text)
-        if labels:
-            labels.fill(utterance, path, hmm)
-        elif paths.align == "flat":
-            path.flat_start(hmm)
-        else:
-            (path.viterbi if paths.align == "viterbi" else path.fwd_bwd)(hmm, beam=self.beam)
-        if paths.save:
-            paths.save.save_with_senones(utterance, path, models)
-
-    def _text(self, utterance: str) -> str:
-        record = self.hmm.amodel_set.senone_set.feature_set.record
-        if (text := record.get("text", record.get("TEXT"))) is None:
-            raise UtteranceError(f"the record of {utterance} has no text")
-        return text
-
-    def _make_hmm(self, text: str) -> None:
-        with blaming_utterance():
-            words = split_list(text)
-        self.hmm.make(words, opt_word=[self.opt_word] if self.opt_word else [])

@@ -91,6 +91,28 @@ def test_faults_of_an_utterance_are_skipped_and_leave_no_trace(dbase, caplog):
     np.testing.assert_allclose(parameters(task), parameters(clean), rtol=1e-4, atol=1e-6)
 
 
+@pytest.mark.parametrize("align", ["viterbi", "fwdBwd"])
+def test_batches_give_what_single_utterances_give(dbase, monkeypatch, align):
+    np.save("short.npy", np.zeros((2, 3), "f4"))
+    dbase["short"], dbase["unknown"] = {"file": "short.npy", "text": "TWO TWO"}, {"file": "u0.npy", "text": "THREE"}
+    keys, found = np.random.default_rng(0).choice([*dbase, "unlisted"], 120).tolist(), []
+    for size in (1, 4, 200):
+        monkeypatch.setattr("pyjanus.training.batches.BATCH_UTTERANCES", size)
+        (task, trainer), labels = trainer_for(dbase), pyjanus.LabelStore(f"labels{size}")
+        results = trainer.train(keys, align=align, save=labels), trainer.train(keys, labels=labels)
+        assert set(trainer.skipped) == {"short", "unknown", "unlisted"} and labels.item_n == 12
+        found.append(np.concatenate([np.ravel(results), parameters(task)]))
+    np.testing.assert_allclose(found[1:], found[:1] * 2, rtol=1e-5)
+
+
+def test_a_batch_names_an_utterance_of_another_width(dbase):
+    (_, trainer), labels = trainer_for(dbase), pyjanus.LabelStore("labels")
+    trainer.train(list(dbase), save=labels)
+    np.save("u1.npy", np.load("u1.npy")[:, :2])
+    with pytest.raises(JanusError, match="coefficients of feature X differs.*2: 'u1'"):
+        trainer.train(list(dbase) * 4, labels=labels)
+
+
 def with_a_mistake(fs, arg):
     fs.read("X", arg["file"])
     if arg["utt"] == "u7":
