@@ -4,8 +4,5 @@
 #
 # It writes OUT/KEY.TextGrid for each recording, and OUT/report.tsv. With -help, the script lists its flags.
 
-if {$argc == 0 || "-help" in $argv || "--help" in $argv} {
-    puts [alignCorpus -help]
-    exit [expr {$argc == 0}]
-}
-puts [alignCorpus {*}$argv]
+source [file join [file dirname [info script]] command.tcl]
+runCommand alignCorpus {SYSTEM SOURCE OUT}

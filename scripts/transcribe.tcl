@@ -4,8 +4,5 @@
 #
 # It prints a line of KEY and words for each. With -help, the script lists its flags.
 
-if {$argc == 0 || "-help" in $argv || "--help" in $argv} {
-    puts [transcribeCorpus -help]
-    exit [expr {$argc == 0}]
-}
-puts [transcribeCorpus {*}$argv]
+source [file join [file dirname [info script]] command.tcl]
+runCommand transcribeCorpus {SYSTEM SOURCE}

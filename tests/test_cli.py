@@ -26,7 +26,7 @@ def test_arguments(script, before):
 
 def test_a_name_that_is_no_file_runs_the_bundled_script(run):
     os.mkdir("import-corpus")
-    assert "importCorpus" in run("import-corpus", "-help").stdout
+    assert "-testSpeakers" in run("import-corpus", "-help").stdout
     Path("recipe").write_text("puts mine")
     assert run("recipe").stdout == "mine\n"
     assert "pyjanus import-corpus SOURCE" in run("--help").stdout
@@ -44,8 +44,22 @@ def test_a_misspelt_command(run):
 
 def test_the_error_of_a_command_says_what_to_do_and_not_where_it_is_installed(run):
     result = run("transcribe", "nowhere", "talk.wav")
-    assert result.returncode == 1 and result.stderr.startswith("pyjanus: ") and ".tcl" not in result.stderr
+    assert result.returncode == 1 and result.stderr.startswith("pyjanus transcribe: ") and ".tcl" not in result.stderr
     assert "nowhere: not a saved system: there is no such folder" in result.stderr and "exp/final" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "problem"),
+    [
+        ("align system", "missing SOURCE and OUT"),
+        ("align -jobs 1 system in out more", 'unexpected argument "more"'),
+        ("transcribe --jobs two system in", '-jobs: expected an integer but got "two"'),
+        ("transcribe system in -nbset 2", 'no flag "-nbset" (did you mean -nbest?)'),
+    ],
+)
+def test_a_command_names_the_argument_that_is_wrong(run, words, problem):
+    result = run(*words.split())
+    assert result.returncode and result.stderr.splitlines()[0] == f"pyjanus {words.split()[0]}: {problem}"
 
 
 @pytest.mark.parametrize(("ending", "status"), [("", 0), ("catch {exit 7}; puts $f more", 7), ("error stop", 1)])
