@@ -10,7 +10,7 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.files.compression import is_compressed, through_compressor
 from pyjanus.files.lists import split_list
 from pyjanus.files.text import encode
-from pyjanus.files.watch import note_write
+from pyjanus.files.watch import note_use
 from pyjanus.objects.marks import Option
 
 
@@ -25,7 +25,7 @@ class Output(NamedTuple):
         if self.mode == "write":
             write_lines(self.name, [line])
         elif self.mode == "append":
-            note_write(self.name, whole=False)
+            note_use(self.name, "append")
             with open(self.name, "ab") as file:
                 stream = through_compressor(self.name, file, "wb") if is_compressed(self.name) else file
                 with stream:

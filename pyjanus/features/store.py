@@ -14,7 +14,7 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.files.archive import Archive
 from pyjanus.files.stored import Arrays, StoredFormat
-from pyjanus.files.watch import Reads, stamp, watching
+from pyjanus.files.watch import Reads, listening, stamp
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 
@@ -129,7 +129,8 @@ class FeatureStore(JanusObject):
             self._hits += 1
             return
         self._misses += 1
-        with watching() as reads:
+        reads = Reads({}, {})
+        with listening(reads.note):
             if self._version:
                 features.describe(record)
             elif isinstance(description, Repeatable) and type(features) is FeatureSet:

@@ -12,12 +12,12 @@ from typing import IO
 from pyjanus.files import FilePath
 from pyjanus.files.compression import is_compressed, through_compressor
 from pyjanus.files.text import encode
-from pyjanus.files.watch import note_write
+from pyjanus.files.watch import note_use
 
 
 def atomic_write(file: FilePath) -> AbstractContextManager[IO[bytes]]:
     """A binary stream whose contents replace the file when the `with` block ends well."""
-    note_write(file)
+    note_use(file, "replace")
     return (_packing if is_compressed(file) else _replacing)(os.fspath(file))
 
 

@@ -1,33 +1,40 @@
-"""Lets a caller learn which files some work reads and writes, or forbid it to write any."""
+"""Lets a caller learn which files some work uses, and refuse a use."""
 
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pyjanus.files import FilePath
 
 CLOCK_TICK = 0.02
 """Seconds within which a file can change again without getting a new time."""
 
+Use = Literal["look for", "read", "replace", "append"]
+Listener = Callable[[str, Use], None]
 
-class Reads(NamedTuple):
-    stamps: dict[str, list[int] | None]
-    """Of each file, from before it was read."""
-    existence: dict[str, bool]
-    """Of the files that were only looked for."""
-
-    def are_current(self) -> bool:
-        """A file that is gone does not count as changed: stored features outlive their audio."""
-        return all(stamp(file) in (known, None) for file, known in self.stamps.items()) and all(
-            os.path.exists(file) == known for file, known in self.existence.items()
-        )
+_listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 
 
-_reads: ContextVar[Reads | None] = ContextVar("reads", default=None)
-_on_write: ContextVar[Callable[[str, bool], None] | None] = ContextVar("on_write", default=None)
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    """Call a function before each use of a file. It may raise."""
+    token = _listeners.set((*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
+
+
+def note_use(file: FilePath, use: Use) -> None:
+    for listener in _listeners.get():
+        listener(os.fspath(file), use)
+
+
+def note_read(file: FilePath) -> None:
+    note_use(file, "read")
 
 
 def stamp(file: str) -> list[int] | None:
@@ -39,39 +46,22 @@ def stamp(file: str) -> list[int] | None:
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
-@contextmanager
-def watching() -> Iterator[Reads]:
-    token = _reads.set(reads := Reads({}, {}))
-    try:
-        yield reads
-    finally:
-        _reads.reset(token)
+class Reads(NamedTuple):
+    stamps: dict[str, list[int] | None]
+    """Of each file, from before it was read."""
+    existence: dict[str, bool]
+    """Of the files that were only looked for."""
 
+    def note(self, file: str, use: Use) -> None:
+        if use == "look for":
+            self.existence[file] = os.path.exists(file)
+        elif use == "read" and file not in self.stamps:
+            found = self.stamps[file] = stamp(file)
+            if found and abs(time.time() - found[2] / 1e9) < CLOCK_TICK:
+                time.sleep(CLOCK_TICK)
 
-@contextmanager
-def before_writes(notice: Callable[[str, bool], None]) -> Iterator[None]:
-    """Call a function with each file that is to be written, and whether all of it is replaced. It may raise."""
-    token = _on_write.set(notice)
-    try:
-        yield
-    finally:
-        _on_write.reset(token)
-
-
-def note_read(file: FilePath) -> None:
-    if (reads := _reads.get()) and (name := os.fspath(file)) not in reads.stamps:
-        found = reads.stamps[name] = stamp(name)
-        if found and abs(time.time() - found[2] / 1e9) < CLOCK_TICK:
-            time.sleep(CLOCK_TICK)
-
-
-def exists(file: str) -> bool:
-    found = os.path.exists(file)
-    if reads := _reads.get():
-        reads.existence[file] = found
-    return found
-
-
-def note_write(file: FilePath, *, whole: bool = True) -> None:
-    if notice := _on_write.get():
-        notice(os.fspath(file), whole)
+    def are_current(self) -> bool:
+        """A file that is gone does not count as changed: stored features outlive their audio."""
+        return all(stamp(file) in (known, None) for file, known in self.stamps.items()) and all(
+            os.path.exists(file) == known for file, known in self.existence.items()
+        )

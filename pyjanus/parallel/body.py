@@ -13,6 +13,9 @@ class LoopBody(ABC):
     scratch: Sequence[str]
     """The names of what the body may change all the same."""
 
+    started = 0
+    """When the loop began, in ns."""
+
     may_skip = False
     """An item that fails for a fault of its utterance gives a `Skipped`."""
 

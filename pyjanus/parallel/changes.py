@@ -1,5 +1,6 @@
 """Finding what a body changed in a worker's copies. All that an object pickles counts, but its declared `caches`."""
 
+import copyreg
 import functools
 import pickle
 import zlib
@@ -68,9 +69,11 @@ class _Checksum:
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is CodeType:
-            return int, (id(value),)
+            return int, (hash(value),)
         if type(value) is np.ndarray and not value.dtype.hasobject:
             return int, (zlib.crc32(value.ravel().view("u1").data, zlib.crc32(f"{value.dtype}{value.shape}".encode())),)
+        if isinstance(value, type):
+            copyreg._slotnames(value)  # type: ignore[attr-defined]  # pickling an instance would add this to the class
         caches = _caches_of(value.__class__)
         return (
             super().reducer_override(value) if caches is None else _reduced(value, caches) if caches else NotImplemented

@@ -2,12 +2,11 @@
 
 import functools
 import inspect
-import os
 import reprlib
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -113,17 +112,17 @@ def _joined(values: dict[str, Any], more: dict[str, Any]) -> dict[str, Any]:
 
 @contextmanager
 def _sent_by_value(function: Any) -> Iterator[None]:
-    """A worker that imported the user's own modules would get other objects and settings than ours, or none."""
+    """A worker that imported the function's module would get other objects than ours, or none."""
     while isinstance(function, functools.partial):
         function = function.func
-    file = getattr(inspect.getmodule(function), "__file__", None) or "script"  # a notebook has no file
-    folder, sent = os.path.dirname(os.path.abspath(file)) + os.sep, cloudpickle.list_registry_pickle_by_value()
-    with ExitStack() as stack:
-        for name, module in list(sys.modules.items()):
-            path = str(getattr(module, "__dict__", {}).get("__file__"))
-            is_library = "site-packages" in path or name.partition(".")[0] in ("pyjanus", *sys.stdlib_module_names)
-            if path.startswith(folder) and path.endswith(".py") and not is_library and module.__name__ not in sent:
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-                sent.add(module.__name__)
+    is_own = inspect.isfunction(function) and "site-packages" not in function.__code__.co_filename
+    name = (function.__module__ or "") if is_own else ""
+    library = name.partition(".")[0] in ("pyjanus", *sys.stdlib_module_names)
+    if library or name not in sys.modules or name in cloudpickle.list_registry_pickle_by_value():
         yield
+        return
+    cloudpickle.register_pickle_by_value(sys.modules[name])
+    try:
+        yield
+    finally:
+        cloudpickle.unregister_pickle_by_value(sys.modules[name])

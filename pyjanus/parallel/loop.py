@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import pairwise
@@ -14,11 +15,11 @@ from pyjanus.objects.base import Accumulator
 from pyjanus.objects.progress import progress
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.body import LoopBody, lost_change
+from pyjanus.parallel.shared_files import FilesOfLoop
 from pyjanus.parallel.skips import SkipList
 from pyjanus.parallel.snapshot import pack, title_of
 from pyjanus.parallel.utterance_state import InCaller
 from pyjanus.parallel.worker import Chunk, Copy, Outcome, replay
-from pyjanus.parallel.written_files import FilesOfLoop
 
 MAX_JOBS = 1024
 
@@ -37,7 +38,7 @@ def run_loop(
     skip: SkipList | None = None,
 ) -> list[Any]:
     """The body's result for each item. If anything fails, the merged objects are left as they were."""
-    merged, body.may_skip = accumulators_of(merge), skip is not None
+    merged, body.may_skip, body.started = accumulators_of(merge), skip is not None, time.time_ns()
     if jobs is not None or not scheduler:
         jobs = _job_count(jobs)
     if chunks is None and not merged:

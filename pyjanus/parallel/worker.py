@@ -14,12 +14,12 @@ import cloudpickle
 
 from pyjanus.errors import JanusError, explain, log
 from pyjanus.files.text import get_encoding, set_encoding
-from pyjanus.files.watch import before_writes
+from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
+from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
 from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
-from pyjanus.parallel.written_files import FilesOfChunk, Writer
 
 LARGE_BYTES = 1 << 25
 
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
     """For each of them, the items that the body added."""
     report: Any = None
     usage: Usage | None = None
-    files: Sequence[tuple[str, Writer]] = ()
+    files: Sequence[FileUse] = ()
     output: Sequence[Printed] = ()
     error: JanusError | None = None
 
@@ -78,7 +78,7 @@ class Copy:
 
     def run(self, chunk: Chunk, *, check: bool = True) -> Outcome:
         folder, sizes = os.getcwd(), [len(_items(each)) for each in self._merged]
-        files = FilesOfChunk(chunk.items, self._body.scratch)
+        files = FilesOfChunk(chunk.items, self._body.scratch, self._body.started)
 
         def item_done() -> None:
             self._utterance.item_done()
@@ -89,7 +89,7 @@ class Copy:
             for each in self._merged:
                 each.is_partial = True
             self._utterance.begin()
-            with before_writes(files.note):
+            with listening(files.note):
                 results, report = self._body.run(chunk.items, chunk.first, item_done)
             if os.getcwd() != folder:
                 raise JanusError("the body changes the working folder; go back before it ends, or cd before the loop")
@@ -104,7 +104,7 @@ class Copy:
                 each.truncate(size)
         if check:
             self._watch.check()
-        return Outcome(results, statistics, new_items, report, usage, files.written)
+        return Outcome(results, statistics, new_items, report, usage, files.uses)
 
     def close(self) -> None:
         self._body.close()

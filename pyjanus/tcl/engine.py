@@ -86,6 +86,13 @@ class Engine:
                 self._has_failed = False
                 self._drop_kept_exception()
 
+    def in_calling_frame(self, script: str) -> str:
+        """From a callback, run a script of our own in the frame that called it, which only `eval` can see."""
+        try:
+            return self.tk.eval(script)
+        except self._tcl_error as error:
+            raise JanusError(str(error)) from None
+
     def define(self, name: str, callback: Callable[..., Any]) -> None:
         """Make a Tcl command of a function of words. The function must not raise: see `fail`."""
         self.tk.createcommand(name, callback)

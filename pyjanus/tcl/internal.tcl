@@ -4,7 +4,9 @@ namespace eval ::pyjanus {
     variable channelEncoding utf-8
     # Each with its body, which only those that Tcl writes as procs have.
     variable mathFunctions [apply {{} {
-        concat {*}[lmap name [info commands ::tcl::mathfunc::*] { list $name [if {[info procs $name] ne ""} { info body $name }] }]
+        foreach name [info commands ::tcl::mathfunc::*] { dict set bodies $name "" }
+        foreach name [info procs ::tcl::mathfunc::*] { dict set bodies $name [info body $name] }
+        return $bodies
     }}]
     namespace eval loop { variable tracing 0 }
 }
@@ -53,11 +55,10 @@ proc ::pyjanus::definition {name} {
 
 # The proc, if it no longer has this body; or else a math function whose place a proc has taken.
 proc ::pyjanus::redefined {proc body} {
+    variable mathFunctions
     if {[info body ::$proc] ne $body} { return $proc }
     foreach name [info procs ::tcl::mathfunc::*] {
-        if {[dict exists $::pyjanus::mathFunctions $name] && [dict get $::pyjanus::mathFunctions $name] ne [info body $name]} {
-            return $name
-        }
+        if {[dict exists $mathFunctions $name] && [dict get $mathFunctions $name] ne [info body $name]} { return $name }
     }
 }
 

@@ -7,7 +7,6 @@ namespace eval ::pyjanus::loop {
         ::env ::errorInfo ::errorCode ::auto_index ::auto_execs ::auto_oldpath ::tcl_interactive ::tcl_library
         ::tcl_patchLevel ::tcl_pkgPath ::tcl_platform ::tcl_version ::tcl_wordchars ::tcl_nonwordchars
     }
-    variable standIns {}
 
     # Called from the frame that called the loop.
     proc capture {} {
@@ -17,9 +16,11 @@ namespace eval ::pyjanus::loop {
         try {
             set caller [dict create namespace [uplevel 1 {namespace current}] level [expr {[info level] - 1}]]
             dict set caller inProc [uplevel 1 ::pyjanus::loop::isProcFrame]
-            set names [reachable [expr {[dict get $caller inProc] ? [uplevel 1 {info vars}] : ""}]]
-            dict merge $caller [uplevel 1 [list ::pyjanus::loop::variables $names]] [dict create \
-                namespaces [namespaces] procs [procs] settings [settings] packages [packages] channels [channels]]
+            set names [reachable {}]
+            if {[dict get $caller inProc]} { set names [uplevel 1 ::pyjanus::loop::reachableFromProc] }
+            foreach part {namespaces procs settings packages channels} { dict set caller $part [$part] }
+            dict set caller libraries [info loaded {}]
+            dict merge $caller [uplevel 1 [list ::pyjanus::loop::variables $names]]
         } finally {
             set tracing $wasTracing
         }
@@ -27,17 +28,21 @@ namespace eval ::pyjanus::loop {
 
     proc restore {description} {
         variable caller $description locals {}
-        # The packages are found along auto_path.
-        assign {*}[lsearch -inline -exact -index 0 [dict get $caller variables] ::auto_path]
-        foreach {name version} [dict get $caller packages] {
-            if {[package provide $name] eq "" && [catch {package require -exact $name $version}]} {
-                package provide $name $version
-            }
+        # A package's procs and variables are copied, so it is not run again. Only msgcat's namespace is left out.
+        foreach library [dict get $caller libraries] { if {[lindex $library 0] ne ""} { load {*}$library } }
+        dict for {name version} [dict get $caller packages] {
+            if {$name eq "msgcat"} { package require msgcat } else { package provide $name $version }
         }
         foreach namespace [dict get $caller namespaces] { namespace eval $namespace {} }
         dict for {name definition} [dict get $caller procs] { proc $name {*}$definition }
+        variable standIns [dict map {channel coding} [dict get $caller channels] {
+            if {$coding eq ""} continue
+            set standIn [chan create write [list ::pyjanus::loop::standIn $channel]]
+            chan configure $standIn {*}$coding
+            set standIn
+        }]
         foreach entry [dict get $caller variables] {
-            lset entry 2 [withStandIns {*}[lrange $entry 1 2]]
+            set entry [replaced $entry $standIns]
             if {[string match ::* [lindex $entry 0]]} { assign {*}$entry } else { lappend locals $entry }
         }
         foreach command [dict get $caller settings] { {*}$command }
@@ -70,8 +75,24 @@ namespace eval ::pyjanus::loop {
         }
     }
 
+    # A link may lead to a variable that is not set, which Tcl lists only once it is.
+    proc reachableFromProc {} {
+        set locals [uplevel 1 {info vars}]
+        set unset [lmap name $locals { if {[uplevel 1 [list info exists $name]]} continue; set name }]
+        set traces [lmap name $unset { uplevel 1 [list trace info variable $name] }]
+        foreach name $unset { catch {uplevel 1 [list set $name {}]} }
+        set names [reachable $locals]
+        foreach name $unset own $traces {
+            upvar 1 $name variable
+            unset -nocomplain variable
+            foreach trace $own { trace add variable variable {*}$trace }
+        }
+        return $names
+    }
+
     # Each variable as {name kind value}, and each further name of one as a link.
     # Tcl does not say what a link leads to, but a trace under one name of a variable shows under the others.
+    # So each variable is marked, for the moment, by a trace that does nothing but hold its first name.
     proc variables {names} {
         lassign {} variables links problem
         foreach name $names {
@@ -131,13 +152,17 @@ namespace eval ::pyjanus::loop {
         set procs {}
         foreach namespace [list {*}[namespaces] ::tcl::mathfunc] {
             foreach name [info procs [within $namespace *]] {
-                if {[namespace origin $name] ne $name} continue
-                dict set procs $name [list [lmap parameter [info args $name] {
-                    if {[info default $name $parameter value]} { list $parameter $value } else { list $parameter }
-                }] [info body $name]]
+                if {[namespace origin $name] eq $name} { dict set procs $name [definition $name] }
             }
         }
         return $procs
+    }
+
+    proc definition {name} {
+        if {[catch {info args $name} parameters]} return
+        list [lmap parameter $parameters {
+            if {[info default $name $parameter value]} { list $parameter $value } else { list $parameter }
+        }] [info body $name]
     }
 
     # The rest of the interpreter's state, as the commands that set it.
@@ -146,28 +171,30 @@ namespace eval ::pyjanus::loop {
         foreach namespace [namespaces] {
             set in [list namespace eval $namespace]
             lappend exports [list {*}$in [list namespace export {*}[{*}$in {namespace export}]]]
-            foreach setting {path unknown} { lappend commands [list {*}$in [list namespace $setting [{*}$in namespace $setting]]] }
+            set own [lmap setting {path unknown} { list $setting [{*}$in namespace $setting] }]
             foreach name [{*}$in {namespace import}] {
-                lappend commands [list {*}$in [list namespace import -force [namespace origin [within $namespace $name]]]]
+                lappend own [list import -force [namespace origin [within $namespace $name]]]
             }
             if {$namespace ne "::" && [namespace ensemble exists $namespace]} {
-                set options [dict remove [namespace ensemble configure $namespace] -namespace]
-                lappend commands [list {*}$in [list namespace ensemble create {*}$options]]
+                lappend own [list ensemble create {*}[dict remove [namespace ensemble configure $namespace] -namespace]]
             }
+            foreach words $own { lappend commands [list {*}$in [list namespace {*}$words]] }
             foreach name [info commands [within $namespace *]] {
                 foreach trace [lreverse [trace info execution $name]] {
-                    if {![string match ::pyjanus::* [lindex $trace 1]]} { lappend traces [list trace add execution $name {*}$trace] }
+                    if {[string match ::pyjanus::* [lindex $trace 1]]} continue
+                    lappend traces [list trace add execution $name {*}$trace]
                 }
             }
         }
-        foreach alias [interp aliases {}] { lappend commands [list interp alias {} $alias {} {*}[interp alias {} $alias]] }
+        foreach name [interp aliases {}] { lappend commands [list interp alias {} $name {} {*}[interp alias {} $name]] }
         lappend commands [list encoding system [encoding system]] [list info script [info script]]
         lappend commands [list interp recursionlimit {} [interp recursionlimit {}]]
         concat $exports $commands $traces
     }
 
     proc packages {} {
-        concat {*}[lmap name [package names] { if {[package provide $name] eq ""} continue; list $name [package provide $name] }]
+        set versions [concat {*}[lmap name [package names] { list $name [package provide $name] }]]
+        dict filter $versions value ?*
     }
 
     # The script's own channels, each with how it turns text into bytes, or with nothing if it is only read.
@@ -175,7 +202,7 @@ namespace eval ::pyjanus::loop {
         set channels {}
         foreach channel [chan names] {
             set writable [expr {[chan pending output $channel] >= 0}]
-            if {$writable} { catch {flush $channel} }
+            if {$writable} { catch {chan flush $channel} }
             # A standard channel goes by its descriptor while it is diverted.
             if {$channel in {stdin stdout stderr file0 file1 file2}} continue
             dict set channels $channel [expr {$writable ? [coding $channel] : ""}]
@@ -184,29 +211,28 @@ namespace eval ::pyjanus::loop {
     }
 
     proc coding {channel} {
-        list -translation [lindex [chan configure $channel -translation] end] -encoding [chan configure $channel -encoding]
+        set translation [lindex [chan configure $channel -translation] end]
+        list -translation $translation -encoding [chan configure $channel -encoding]
+    }
+
+    # A variable's description, with each whole value that is a key of the dict replaced.
+    proc replaced {entry replacements} {
+        lassign $entry name kind value
+        if {![dict size $replacements]} { return $entry }
+        if {$kind eq "array"} {
+            set value [dict map {key each} $value { lindex [replaced [list $key scalar $each] $replacements] 2 }]
+        } elseif {[dict exists $replacements $value]} {
+            set value [dict get $replacements $value]
+        }
+        list $name $kind $value
     }
 
     # A channel that the caller has open cannot be shared. The bytes that the body writes to it are sent back instead.
-    proc withStandIns {kind value} {
-        variable caller
-        variable standIns
-        if {![dict size [dict get $caller channels]]} { return $value }
-        if {$kind eq "array"} { return [dict map {key each} $value { withStandIns scalar $each }] }
-        if {![dict exists $caller channels $value]} { return $value }
-        if {[dict get $caller channels $value] eq ""} { return "$value, which was opened outside parallelForeach" }
-        if {![dict exists $standIns $value]} {
-            dict set standIns $value [chan create write [list ::pyjanus::loop::standIn $value]]
-            chan configure [dict get $standIns $value] {*}[dict get $caller channels $value]
-        }
-        dict get $standIns $value
-    }
-
     proc standIn {channel method handle args} {
         variable output
         switch $method {
             initialize { return {initialize finalize watch write seek} }
-            finalize { variable problem "the body closes a channel of the script; close it after the loop" }
+            finalize { set ::pyjanus::loop::problem "the body closes a channel of the script; do that after the loop" }
             seek { refuse "the body can only write to a channel of the script; use seek and tell outside the loop" }
             write {
                 dict append output $channel [lindex $args 0]
@@ -218,7 +244,7 @@ namespace eval ::pyjanus::loop {
     proc writeBytes {channel bytes} {
         set options [chan configure $channel]
         chan configure $channel -translation binary
-        puts -nonewline $channel $bytes
-        foreach option {-translation -encoding -eofchar} { chan configure $channel $option [dict get $options $option] }
+        chan puts -nonewline $channel $bytes
+        foreach name {-translation -encoding -eofchar} { chan configure $channel $name [dict get $options $name] }
     }
 }

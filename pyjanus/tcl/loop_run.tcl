@@ -1,12 +1,16 @@
 # parallelForeach's chunks: a worker runs one and reports on it, and the caller takes the reports in.
+#
+# In a worker, "caller" is what capture said of the calling interpreter, "level" is the frame that stands for the one
+# that called the loop, and "tracing" is 1 while the body runs. parallel.py defines itemDone, maySkip and usesFile.
 
 namespace eval ::pyjanus::loop {
     proc prepare {description variables body scratchNames} {
         restore $description
+        variable level [dict get $description level] inProc [dict get $description inProc]
         variable loopVariables $variables script $body scratch {} words {}
         foreach name $scratchNames { lappend scratch $name ::$name [dict get $description namespace]::$name }
-        # Tcl can watch only a variable that has a name, so every word is watched as one. No result depends on this:
-        # a new variable that was not watched is refused.
+        # Tcl can watch only a variable that has a name, so each word is watched in case it is one. Nothing is concluded
+        # from the words: a new variable that was not watched is refused.
         foreach word [lsort -unique [split $body " \t\n\r;\[\]{}()\$\""]] {
             if {[string trim $word :] ne ""} { lappend words $word ::[string trimleft $word :] }
         }
@@ -15,94 +19,103 @@ namespace eval ::pyjanus::loop {
 
     # Returns the report. An error with the code BODY has the body's own trace after that word.
     proc runChunk {items} {
-        variable caller
+        namespace upvar ::pyjanus::loop caller caller level level inProc inProc
         set script [list ::pyjanus::loop::runItems $items]
-        if {[dict get $caller inProc]} {
+        if {$inProc} {
             set script [list apply [list {} $script [dict get $caller namespace]]]
-        } elseif {[dict get $caller level]} {
+        } elseif {$level} {
             set script [list namespace eval [dict get $caller namespace] $script]
         }
         # Empty frames stand for those between the caller's and the global one.
-        for {set level 1} {$level < [dict get $caller level]} {incr level} { set script [list apply [list {} $script]] }
+        for {set frame 1} {$frame < $level} {incr frame} { set script [list apply [list {} $script]] }
         set before [lasting]
         set report [uplevel #0 $script]
-        foreach {what was} $before {- is} [lasting] {
-            if {[lsort $is] eq [lsort $was]} continue
-            error "the body changes $what, which would be lost with the worker's copy; do that before or after the loop"
+        set after [lasting]
+        foreach what [dict keys [dict merge $before $after]] {
+            if {[dict exists $before $what] && [dict exists $after $what]} {
+                if {[dict get $before $what] eq [dict get $after $what]} continue
+            }
+            error "the body changes $what, which would be lost with the worker's copy; do that, and any\
+                package require, before or after the loop"
         }
         return $report
     }
 
-    # What a chunk must leave as it found it.
+    # What a chunk must leave as it found it, each part under its name for a message.
     proc lasting {} {
-        variable caller
-        variable standIns
-        list "a namespace, an alias, a trace or a setting of Tcl's, or loads a package" [settings] \
-            "the name of a proc" [lmap name [dict keys [dict get $caller procs]] { namespace which $name }] \
-            "a channel's settings" [lmap channel [list stdout stderr {*}[dict values $standIns]] { coding $channel }] \
-            "the classes" [info class instances oo::class] "the timers" [after info]
+        namespace upvar ::pyjanus::loop caller caller standIns standIns
+        set parts [dict create "the classes" [info class instances oo::class] "the timers" [after info]]
+        dict for {name -} [dict get $caller procs] { dict set parts "the proc $name" [definition $name] }
+        foreach channel [list stdout stderr {*}[dict values $standIns]] {
+            dict lappend parts "a channel's settings" [coding $channel]
+        }
+        foreach command [settings] { dict set parts "what \"$command\" sets" {} }
+        return $parts
     }
 
-    # Called from the frame that stands for the caller's.
+    proc inFrame {args} { uplevel #$::pyjanus::loop::level $args }
+
     proc runItems {items} {
-        foreach name {caller script loopVariables locals words} { variable $name }
-        variable reads {} writes {} output {} problem "" sought {} made {} known {} level [expr {[info level] - 1}]
-        variable prefix [expr {[dict get $caller inProc] ? "" : [within [dict get $caller namespace] ""]}]
-        foreach entry $locals { uplevel 1 [list ::pyjanus::loop::assign {*}$entry] }
-        dict for {name target} [dict get $caller links] { uplevel 1 [list upvar 0 $target $name] }
-        uplevel 1 [list lassign [lindex $items 0] {*}$loopVariables]
-        set unwatched [uplevel 1 [list ::pyjanus::loop::newVariables $words]]
+        foreach name {caller script loopVariables locals words level} { variable $name }
+        variable usage [noUsage] output {} problem "" sought {} made {} known {} repeated {}
+        foreach entry $locals { inFrame ::pyjanus::loop::assign {*}$entry }
+        dict for {name target} [dict get $caller links] { inFrame upvar 0 $target $name }
+        inFrame lassign [lindex $items 0] {*}$loopVariables
+        set unwatched [newVariables [concat $words [dict values [dict get $caller links]]]]
 
         foreach item $items {
-            foreach name $unwatched { uplevel 1 [list ::pyjanus::loop::watch $name] }
-            uplevel 1 [list lassign $item {*}$loopVariables]
-            variable own {} defined {} seeded 0 tracing 1
+            foreach name $unwatched { watch $name }
+            inFrame lassign $item {*}$loopVariables
+            variable itemUsage [noUsage] defined {} seeded 0 tracing 1
             set code [catch {uplevel 1 $script} result options]
             set tracing 0
             dropProcs
             if {$problem ne ""} { error $problem }
+            addUsage usage $itemUsage
             if {$code == 1 && ![maySkip $result]} { throw [list BODY [dict get $options -errorinfo]] $result }
             if {$code == 3} {
-                error "break cannot stop a parallel loop, whose later items may have run; shorten the list, or use continue"
+                error "break cannot stop a parallel loop, whose later items may have run; shorten the list, or use\
+                    continue"
             } elseif {$code ni {0 1 4}} {
                 error "return cannot leave a parallel loop; the value of the body's last command is its result,\
                     and continue skips an item"
             }
             itemDone [expr {$code == 1}] $result
-            set unwatched [dict keys $own]
+            set unwatched [dict keys [dict get $itemUsage writes]]
         }
-        foreach name [uplevel 1 ::pyjanus::loop::newVariables] {
-            if {![uplevel 1 [list info exists $name]]} continue
-            error "the body makes the variable [string trimleft $name :] without naming it, so its use cannot be checked;\
-                set it before the loop"
+        set unseen [lmap name [newVariables] { if {![inFrame info exists $name]} continue; string trimleft $name : }]
+        if {[llength $unseen]} {
+            error "the body makes variables whose use could not be watched: $unseen; set them before the loop"
         }
-        uplevel 1 ::pyjanus::loop::report
+        report
     }
 
     # An item's procs go when it ends. Those of packages, which have their own namespaces, stay.
     proc dropProcs {} {
         namespace upvar ::pyjanus::loop defined defined caller caller made made
         dict for {name -} $defined {
+            if {[dict exists $caller procs $name]} continue
             if {"::[string trimleft [namespace qualifiers $name] :]" ni [dict get $caller namespaces]} continue
-            if {[dict exists $caller procs $name]} {
-                refuse "the body defines the proc $name again, which would be lost; give the body's proc another name"
-            }
             catch {rename $name {}}
             # One of Tcl's library is loaded again when it is needed.
             if {![info exists ::auto_index([namespace tail $name])]} { dict set made [string trimleft $name :] {} }
         }
     }
 
-    # The variables that the calling frame can reach, and these names, less those that were returned before.
+    # A variable of the loop's frame by the name that it is watched under. Only a proc's local is unqualified.
+    proc qualified {name} {
+        namespace upvar ::pyjanus::loop caller caller inProc inProc
+        if {[string match ::* $name] || ($inProc && ![string match *::* $name])} { return $name }
+        set existing [inFrame namespace which -variable $name]
+        expr {$existing ne "" ? $existing : [within [dict get $caller namespace] $name]}
+    }
+
+    # The variables that the loop's frame can reach, and these names, less those that were returned before.
     proc newVariables {{names {}}} {
-        foreach name {caller known scratch loopVariables prefix tclVariables} { variable $name }
-        if {$prefix eq ""} { lappend names {*}[uplevel 1 {info locals}] }
-        lmap name [concat $loopVariables [reachable $names]] {
+        foreach name {caller known scratch loopVariables tclVariables} { variable $name }
+        lmap name [concat $loopVariables [reachable [concat $names [inFrame info locals]]]] {
             set isLoopVariable [expr {$name in $loopVariables}]
-            if {![string match ::* $name] && ($prefix ne "" || [string match *::* $name])} {
-                set existing [uplevel 1 [list namespace which -variable $name]]
-                set name [expr {$existing ne "" ? $existing : [within [dict get $caller namespace] $name]}]
-            }
+            set name [qualified $name]
             if {[dict exists $caller links $name]} { set name [dict get $caller links $name] }
             if {[dict exists $known $name]} continue
             dict set known $name {}
@@ -112,50 +125,53 @@ namespace eval ::pyjanus::loop {
         }
     }
 
+    # A command whose effect on the loop's frame is more than a variable's value. Of equal ones, the last counts.
+    proc repeatInCaller {args} {
+        dict unset ::pyjanus::loop::repeated $args
+        dict set ::pyjanus::loop::repeated $args {}
+    }
+
     proc report {} {
-        foreach name {reads writes output armed loopVariables made sought} { variable $name }
+        foreach name {usage output watched loopVariables made sought repeated standIns} { variable $name }
         set changed $loopVariables
-        dict for {name elements} $writes {
-            set parts [lmap element [dict keys $elements] { string cat $name $element ) }]
-            lappend changed {*}[expr {[dict exists $elements ""] ? [list $name] : $parts}]
+        dict for {name parts} [dict get $usage writes] {
+            foreach part [expr {[dict exists $parts ""] ? {{}} : [dict keys $parts]}] { lappend changed $name$part }
         }
-        set changes [lmap name $changed { uplevel 1 [list ::pyjanus::loop::describe $name] }]
-        foreach name [array names armed] { unwatch $name $name }
-        foreach channel [chan names] { if {[chan pending output $channel] > 0} { flush $channel } }
-        dict create reads $reads writes $writes changes $changes made $made sought $sought \
+        set changes [dict keys $repeated]
+        foreach name $changed {
+            set entry [replaced [inFrame ::pyjanus::loop::describe $name] [lreverse $standIns]]
+            lappend changes [list ::pyjanus::loop::assign {*}$entry]
+        }
+        foreach name [array names watched] { unwatch $name }
+        foreach channel [chan names] { if {[chan pending output $channel] > 0} { chan flush $channel } }
+        dict create usage $usage changes $changes made $made sought $sought \
             output [dict map {- bytes} $output { binary encode base64 $bytes }]
     }
 
     # In the caller. Each worker has checked its own items; here they are checked against those of other chunks.
-    proc begin {} { variable taken {reads {} writes {} made {} sought {} changes {}} }
+    proc begin {} { variable allUsage [noUsage] allMade {} allSought {} allChanges {} }
 
     proc receive {report madeObjects} {
-        variable taken
+        foreach name {allUsage allMade allSought allChanges} { variable $name }
         dict for {channel bytes} [dict get $report output] { writeBytes $channel [binary decode base64 $bytes] }
-        foreach {kind other} {reads writes writes reads} {
-            dict for {name elements} [dict get $report $kind] {
-                dict for {element -} $elements {
-                    if {[overlaps [dict get $taken $other] $name $element]} { error [carried $name] }
-                    dict set taken $kind $name $element {}
-                }
+        addUsage allUsage [dict get $report usage]
+        foreach name [concat $madeObjects [dict keys [dict get $report made]]] { dict set allMade $name {} }
+        dict for {pattern -} [set allSought [dict merge $allSought [dict get $report sought]]] {
+            foreach name [dict keys $allMade [string trimleft $pattern :]] {
+                error "the body makes $name and looks for an earlier one, but an item's objects and procs go when it\
+                    ends; make it without looking, or before the loop, or write -scratch {$name} if it is a cache"
             }
         }
-        foreach name [concat $madeObjects [dict keys [dict get $report made]]] { dict set taken made $name {} }
-        dict set taken sought [dict merge [dict get $taken sought] [dict get $report sought]]
-        dict for {pattern -} [dict get $taken sought] {
-            foreach name [dict keys [dict get $taken made] [string trimleft $pattern :]] {
-                error "the body makes $name and asks whether it exists, but an item's objects and procs go when it ends;\
-                    make it before the loop or in every item, or write -scratch {$name} if it is a cache"
-            }
-        }
-        dict lappend taken changes {*}[dict get $report changes]
+        lappend allChanges {*}[dict get $report changes]
     }
 
-    # Leave the caller's variables as foreach would have.
+    # Leave the caller's variables as foreach would have. A loop around this one sees what was read.
     proc finish {} {
-        variable taken
-        foreach name [dict keys [dict get $taken reads]] { uplevel 1 [list info exists $name] }
-        foreach change [dict get $taken changes] { uplevel 1 [list ::pyjanus::loop::assign {*}$change] }
+        namespace upvar ::pyjanus::loop allUsage allUsage allChanges allChanges
+        dict for {name parts} [dict get $allUsage reads] {
+            dict for {part -} $parts { uplevel 1 [list info exists $name$part] }
+        }
+        foreach change $allChanges { uplevel 1 $change }
         begin
     }
 }

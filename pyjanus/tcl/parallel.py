@@ -8,7 +8,7 @@ from typing import Any
 from pyjanus import catalogue
 from pyjanus.errors import JanusError, JanusExit, is_fault_of_utterance
 from pyjanus.files.lists import join_list, quote, split_list
-from pyjanus.files.watch import note_write
+from pyjanus.files.watch import note_use
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, Skipped
@@ -47,7 +47,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     merged = [janus.registry.resolve(name) for name in merge]
     body = _ScriptBody(janus, variables, words[-1], scratch)
     results = run_loop(body, groups, merged, **options)
-    _in_caller(janus, "finish")
+    janus.engine.in_calling_frame("::pyjanus::loop::finish")
     janus.made_in_loops |= body.made
     return results
 
@@ -69,11 +69,15 @@ class _ScriptBody(LoopBody):
 
     def __init__(self, janus: Interpreter, variables: Sequence[str], script: str, scratch: Sequence[str]) -> None:
         _load(janus)
-        _in_caller(janus, "begin")
+        janus.call("::pyjanus::loop::begin")
         self._janus = janus
         self._variables, self._script, self.scratch = tuple(variables), script, tuple(scratch)
-        self._state = _in_caller(janus, "capture")
+        self._state = janus.engine.in_calling_frame("::pyjanus::loop::capture")
         self._objects, self._scripts = dict(janus.registry.objects), dict(janus.registry.scripts)
+        self._commands = [
+            name for name in janus.engine.call_list("::pyjanus::own", "info", "commands") if ":" not in name
+        ]
+        self._descriptor_n = max(map(int, re.findall(r"\bfile(\d{1,4})\b", janus.call("chan", "names"))), default=0)
         self.made: set[str] = set()
         self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
         self._defaults = janus.registry.defaults
@@ -95,6 +99,11 @@ class _ScriptBody(LoopBody):
 
     def start(self) -> None:
         self._janus = janus = Interpreter()
+        janus.not_copied = set(self._commands)
+        # Tcl names a channel after its descriptor, and none of the body's own may get the name of one of the caller's.
+        self._reserved = [os.open(os.devnull, os.O_RDONLY)]
+        while self._reserved[-1] < self._descriptor_n:
+            self._reserved.append(os.open(os.devnull, os.O_RDONLY))
         self._own_environment = _environment_of(janus)
         for name, value in self._environment.items():
             janus.call("set", f"::env({name})", value)
@@ -104,7 +113,7 @@ class _ScriptBody(LoopBody):
         for script in self._scripts.values():
             script.settle(janus.registry)
         janus.engine.define_guarded("::pyjanus::loop::maySkip", self._may_skip)
-        janus.engine.define_guarded("::pyjanus::loop::wrote", lambda file, whole: note_write(file, whole=whole == "1"))
+        janus.engine.define_guarded("::pyjanus::loop::usesFile", note_use)
         _load(janus)
         janus.engine.call("::pyjanus::loop::prepare", self._state, self._variables, self._script, self.scratch)
 
@@ -146,6 +155,8 @@ class _ScriptBody(LoopBody):
             else:
                 self._janus.call("unset", "-nocomplain", f"::env({name})")
         self._janus.close()
+        for descriptor in self._reserved:
+            os.close(descriptor)
 
     def receive(self, report: tuple[str, set[str]]) -> None:
         variables, made = report
@@ -161,7 +172,7 @@ class _ScriptBody(LoopBody):
 
 def _load(janus: Interpreter) -> None:
     if not janus.call("::pyjanus::own", "info", "procs", "::pyjanus::loop::capture"):
-        for part in ("copy", "watch", "run"):
+        for part in ("copy", "watch", "observers", "run"):
             janus.eval(tcl_file(f"loop_{part}.tcl"))
 
 
@@ -173,11 +184,6 @@ def _split(janus: Interpreter, text: str) -> tuple[str, ...]:
 def _environment_of(janus: Interpreter) -> dict[str, str]:
     pairs = _split(janus, janus.call("array", "get", "::env"))
     return dict(zip(pairs[::2], pairs[1::2], strict=True))
-
-
-def _in_caller(janus: Interpreter, proc: str) -> str:
-    """Call one of our procs from the frame that called the command, which only `eval` can see."""
-    return janus.engine.tk.eval(f"::pyjanus::loop::{proc}")
 
 
 def _body_trace(trace: str, message: str) -> str:

@@ -1,5 +1,6 @@
 """The restricted interpreter, in which a description sees only its record, its set, matrices and files to read."""
 
+import os
 from itertools import chain
 from typing import Any
 
@@ -35,7 +36,7 @@ class Sandbox(Interpreter):
         try:
             for name in {OWNER, own_name} - {""}:
                 self.registry.add(name, owner)
-            with watch.before_writes(self._refuse_write):
+            with watch.listening(self._refuse_write):
                 call = definition[1], OWNER, entries
                 result = self.engine.call("::pyjanus::sandbox::run", int(repeatably), definition, call)
         except JanusError as error:
@@ -62,7 +63,8 @@ class Sandbox(Interpreter):
                 lines = ["array", "unset", words[0], "*"], ["array", "set", words[0], join_list(pairs)]
                 return self.engine.tk.call("::pyjanus::sandbox::include", "\n".join(map(join_list, lines)))
             if word == "file" and len(words) == 2 and words[0] == "exists":
-                return int(watch.exists(words[1]))
+                watch.note_use(words[1], "look for")
+                return int(os.path.exists(words[1]))
             if word in (*catalogue.VALUE_TYPES, "puts") or (word == "file" and words and words[0] in _NAME_OPERATIONS):
                 return self.engine.call(word, *words)
             raise self._refuse(word.removeprefix("::tcl::").replace("::", " ") if word.startswith("::tcl::") else word)
@@ -79,8 +81,11 @@ class Sandbox(Interpreter):
                 raise self._refuse(method)
         return self.registry.parse_and_call(path, target, words)
 
-    def _refuse_write(self, file: str, whole: bool) -> None:
-        raise JanusError(f"{file} cannot be written: the description runs in a restricted interpreter; {self._remedy}")
+    def _refuse_write(self, file: str, use: watch.Use) -> None:
+        if use in ("replace", "append"):
+            raise JanusError(
+                f"{file} cannot be written: the description runs in a restricted interpreter; {self._remedy}"
+            )
 
     def _refuse(self, what: str) -> JanusError:
         self._refusal = JanusError(

@@ -116,7 +116,7 @@ def test_threads_share_a_search_and_its_lattices_pickle(task):
 
 def test_hypotheses_are_not_appended_in_an_uncertain_order(task):
     task.eval(MAKE + "s.treeFwd configure -hypoFormat {{file heard append filtered}}")
-    with pytest.raises(JanusError, match="several items write .*heard"):
+    with pytest.raises(JanusError, match="several items use .*heard"):
         task.call(
             "parallelForeach", "utt", list(transcripts())[:2], "-jobs", 1, "s treeFwd -eval [list [list utt $utt]]"
         )

@@ -113,6 +113,21 @@ LIKE_LMAP = {
     "a temporary file for each process": """
         LOOP x {1 2 3 4 5} { close [open tmp[pid] w]; writeLines tmp[pid] $x; readList tmp[pid] }""",
     "a repeated item": "LOOP x {1 2 1 2} { writeLines out$x $x; close [open /dev/null a] }; readList out2",
+    "an item's own element": "set a(2) 5; LOOP x {1 2 3} { incr a($x); lappend a($x) $x }; lsort [array get a]",
+    "an empty key": "LOOP x {p {} q} { set a($x) $x }; lsort [array get a]",
+    "an empty array": "LOOP x {1 2} { array set a {} }; array exists a",
+    "a link to what is not set": """
+        proc get {} { if {[info exists ::spk]} { list $::utt $::spk } }
+        proc p {} { global spk utt; LOOP utt {1 2} { set spk s$utt; get } }; list [p] $spk $utt""",
+    "a control proc": "proc each {v l b} { upvar 1 $v w; LOOP w $l { uplevel 1 $b } }; each y {1 2} { set y }",
+    "a link that outlasts the loop": "set g 1; proc p {} { LOOP x {1 2} { global g; set g }; set g 5 }; p; set g",
+    "a proc that is defined as before": "proc f {} { return 1 }; LOOP x {1 2} { proc f {} { return 1 }; f }",
+    "a package is not run again": """
+        package ifneeded own 1 { package provide own 1; FMatrix W 0; proc ::get {} { W get 0 0 } }
+        package require own; W set 0 0 5; LOOP x {1 2} { package require own; get }""",
+    "a channel under another name": """
+        set f [open out w]; LOOP x {1 2} { set g $f; puts $g $x }; puts $g end; close $f; readList out""",
+    "a file that was written just before": "writeLines in 1; LOOP x {1 2 3 4} { list $x [readList in] }",
     "dict with": "LOOP x {1 2} { set d [list k $x]; dict with d {}; set k }",
 }
 
@@ -161,12 +176,12 @@ def test_continue_gives_an_empty_result(janus):
         "if {$x == 1} { set n 5 } else { set y $n }",
         "if {![info exists new]} { set new $x }",
         "incr a(k)",
-        "incr new($x)",
         "set a($x) 1; array size a",
         "bump n",
         "bump a(k)",
         "upvar 0 a(k) link; incr link",
         "bump new",
+        "catch {unset n}",
         "set y [llength [info vars ne*]]; set new 1",
         "global new; incr new",
         "collect n",
@@ -206,6 +221,7 @@ def trainers(janus, utterances):
     janus["accumulate"], janus["own"] = accumulate, Own()
     janus.eval("[FeatureSet fs] setDesc {}; fs FMatrix KEPT 0; [SpeakerNorm words A B] add a; proc outer {} {}")
     janus.eval("LDA lda; LDA other; FMatrix M {{0}}; accumulate lda 0; proc count {} { incr ::new }")
+    janus.eval("namespace eval inner {}; rename pid _pid")
     return janus
 
 
@@ -232,26 +248,29 @@ def trainers(janus, utterances):
         ("{if {$x == 30} {fs eval {}} else {fs:}}", "uses what another item left in fs"),
         ("{words:a configure -warp 1.1}", "the body changes words"),
         ("{own make $x}", "the body changes own"),
-        ("{proc outer {} {}}", "defines the proc ::outer again"),
-        ("{if {[info commands T] eq {}} {FMatrix T 0}; T set 0 0 [expr {[T get 0 0] + 1}]}", "makes T and asks"),
+        ("{proc outer {} {list}}", "changes the proc ::outer"),
+        ("{if {[info commands T] eq {}} {FMatrix T 0}; T set 0 0 [expr {[T get 0 0] + 1}]}", "makes T and looks"),
         ("{if {$x == 30} {FMatrix T 0}; T get 0 0}", "lasts for one item"),
-        ("{catch {rename outer {}}}", "the name of a proc"),
-        ("{namespace eval counts {}}", "changes a namespace.*before or after the loop"),
-        ("{interp alias {} short {} list $x}", "an alias"),
+        ("{catch {rename outer {}}}", "changes the proc ::outer"),
+        ("{namespace eval counts {}}", "enters the namespace ::counts; make it before the loop"),
+        ("{interp alias {} short {} list $x}", "interp alias"),
         ("{after 0 {set late 1}}", "changes the timers"),
-        ("{if {[info procs f] eq {}} {proc f {} [list return $x]}; f}", "makes f and asks"),
-        ("{trace add execution outer enter list}", "a trace"),
-        ("{encoding system ascii}", "a setting of Tcl's"),
+        ("{if {[info procs f] eq {}} {proc f {} [list return $x]}; f}", "makes f and looks"),
+        ("{trace add execution outer enter list}", "trace add execution ::outer"),
+        ("{encoding system ascii}", "encoding system"),
         ("{lappend auto_path $x}", "changes the variable auto_path"),
         ("{catch {gets stdin}}", "read it before the loop"),
         ("{info frame 0}", "the calls that led to the loop"),
-        ("{close [open log a]}", "several items write .*log, in no certain order"),
-        ("{count}", "makes the variable new without naming it.*set it before the loop"),
+        ("{close [open log a]}", "several items use .*log while it changes"),
+        ("{exec echo $x >>log}", "several items use .*log"),
+        ("{namespace eval inner {set beam 1}}", "name its variables and procs in full"),
+        ("{_pid}", "no TclOO object, coroutine or renamed built-in command"),
+        ("{count}", "could not be watched: new; set them before the loop"),
         ("{expr {rand()}}", "call srand"),
         ("{cd ..}", "changes the working folder"),
         ("{set env(CHANGED_BY_A_BODY) $x}", "the body changes env"),
         ("{FMatrix configure -count $x}", "the body changes a type's defaults"),
-        ("{set [string cat na me] $x}", "set it before the loop"),
+        ("{set [string cat na me] $x}", "set them before the loop"),
         ("-merge lda {lda add new$x}", "the body changes lda"),
         ("-merge lda {accumulate lda $x; lda update}", "lda is being merged"),
         ("-merge lda {LDA lda}", "the body destroys or replaces lda"),
@@ -290,10 +309,12 @@ def test_what_cannot_be_copied_of_an_element_is_refused(before, message, janus):
         janus.eval(f"set a(k) 1; {before}; parallelForeach x 1 -jobs 1 {{}}")
 
 
-@pytest.mark.parametrize("write", ["writeLines tmp $x", "close [open tmp w]"])
+@pytest.mark.parametrize(
+    "write", ["writeLines tmp $x", "close [open tmp w]", "after [expr {50 * $x}]; exec touch tmp; readList tmp"]
+)
 def test_two_workers_cannot_share_a_file(write, janus):
     body = f"close [open [pid].pid w]; while {{[llength [glob *.pid]] < 2}} {{ after 5 }}; {write}"
-    with pytest.raises(JanusError, match="several items write .*tmp"):
+    with pytest.raises(JanusError, match="several items use .*tmp"):
         janus.eval(f"parallelForeach x {{1 2}} -jobs 2 {{{body}}}")
     janus.eval(f"parallelForeach x {{1 2}} -jobs 2 -scratch tmp {{{body}}}")
 
@@ -302,6 +323,13 @@ def test_two_workers_cannot_share_a_file(write, janus):
 def test_an_outer_file_can_only_be_written(body, janus):
     with pytest.raises(JanusError, match="(after|outside) the loop"):
         janus.eval(f"set f [open out w]; parallelForeach x {{1}} -jobs 1 {{{body}}}")
+
+
+@each_way
+def test_a_channel_inside_a_list_is_not_mistaken_for_a_worker_s(jobs, janus):
+    body = "set own [lmap n [lrepeat 30 1] { open /dev/null w }]; catch {puts [lindex $logs 1] $x}"
+    with pytest.raises(JanusError, match="whole value"):
+        janus.eval(f"set logs [list out [open out w]]; parallelForeach x {{1 2}} -jobs {jobs} {{{body}}}")
 
 
 def test_a_file_open_for_reading_is_not_mistaken_for_a_worker_s(janus):

@@ -83,6 +83,16 @@ def test_results_and_output_come_in_order(jobs, capsys, caplog):
     assert caplog.messages == [f"log {n}" for n in range(5)]
 
 
+@each_way
+def test_results_and_items_may_be_of_the_script_s_own_class(jobs):
+    class Score:
+        def __init__(self, value):
+            self.value = value
+
+    scores = parallel_map(lambda number: Score(number), range(20), jobs=jobs)
+    assert [each.value for each in parallel_map(lambda each: Score(-each.value), scores, jobs=jobs)][-1] == -19
+
+
 def test_no_items():
     assert parallel_map(abs, []) == []
 
@@ -160,23 +170,6 @@ def test_a_module_s_own_accumulator(utterances, monkeypatch):
     recipe = __import__("recipe")
     parallel_map(recipe.body, utterances, merge=[recipe.lda], jobs=2)
     assert sys.modules.pop("recipe").lda.count == 2000
-
-
-@each_way
-def test_a_module_beside_the_function_s_is_sent_as_it_is(jobs, monkeypatch):
-    Path("settings.py").write_text("scale = 1\nseen = []\n")
-    Path("steps.py").write_text(
-        "import settings\nscaled = lambda x: x * settings.scale\nnote = lambda x: settings.seen.append(x)"
-    )
-    monkeypatch.syspath_prepend(os.getcwd())
-    steps = __import__("steps")
-    try:
-        steps.settings.scale = 5
-        assert parallel_map(steps.scaled, [1, 2], jobs=jobs) == [5, 10]
-        with pytest.raises(JanusError, match="the body changes settings"):
-            parallel_map(steps.note, [1, 2], jobs=jobs)
-    finally:
-        del sys.modules["steps"], sys.modules["settings"]
 
 
 def test_an_accumulator_that_is_only_read_keeps_its_statistics(utterances):

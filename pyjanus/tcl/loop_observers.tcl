@@ -1,0 +1,165 @@
+# The built-in commands that use state without firing a variable's traces, and what parallelForeach does before each.
+# An observer gets the level of the frame that runs the command, the command's own name, and its arguments.
+
+namespace eval ::pyjanus::loop {
+    variable observers {
+        updating {append lappend}
+        unsetting unset
+        settingArray ::tcl::array::set
+        unsettingArray ::tcl::array::unset
+        listing {::tcl::info::vars ::tcl::info::globals ::tcl::info::locals}
+        declaring {global variable}
+        linking upvar
+        leaving uplevel
+        framing {::tcl::info::level ::tcl::info::frame}
+        entering ::tcl::namespace::eval
+        defining proc
+        seeking {
+            ::tcl::info::commands ::tcl::info::procs ::tcl::info::args ::tcl::info::body ::tcl::namespace::which
+            ::pyjanus::suggest
+        }
+        seeding ::tcl::mathfunc::srand
+        drawing ::tcl::mathfunc::rand
+        usingChannel {puts gets read ::tcl::chan::puts ::tcl::chan::gets ::tcl::chan::read}
+        opening open
+        running ::pyjanus::tclExec
+        uncompiled ::tcl::dict::with
+    }
+
+    proc observe {} {
+        variable observers
+        dict for {observer commands} $observers {
+            foreach command $commands {
+                trace add execution $command enter [list ::pyjanus::loop::before $observer [namespace tail $command]]
+            }
+        }
+    }
+
+    proc before {observer name words -} {
+        if {!$::pyjanus::loop::tracing} return
+        set first [expr {[namespace tail [lindex $words 0]] in {array chan dict info namespace} ? 2 : 1}]
+        $observer [expr {[info level] - 1}] $name {*}[lrange $words $first end]
+    }
+
+    # Tcl 8.6 overruns its stack on a compiled "dict with NAME {}" outside a proc. It compiles no traced command.
+    proc uncompiled {args} {}
+
+    proc updating {frame - {name ""} args} { uplevel #$frame [list info exists $name] }
+
+    proc unsetting {frame - args} {
+        if {[lindex $args 0] ne "-nocomplain"} { foreach name $args { updating $frame unset $name } }
+    }
+
+    proc settingArray {frame - {alias ""} args} {
+        if {[set name [watchedName $frame $alias]] eq ""} return
+        set ::pyjanus::loop::arrayUse none
+        repeatInCaller array set $name {}
+    }
+
+    proc unsettingArray {frame - {alias ""} {pattern *} args} {
+        if {$pattern eq "*" && [watchedName $frame $alias] ne ""} { set ::pyjanus::loop::arrayUse unset }
+    }
+
+    proc listing {frame verb {pattern *} args} {
+        namespace upvar ::pyjanus::loop watched watched level level
+        if {$frame > $level && ![string match *::* $pattern] && $verb ne "globals"} return
+        foreach name [array names watched] {
+            if {[string match [namespace tail $pattern] [namespace tail $name]]} { note $name "" read }
+        }
+    }
+
+    # A link cannot replace a watched variable. One in the loop's own frame outlasts the loop.
+    proc declaring {frame verb args} {
+        namespace upvar ::pyjanus::loop level level inProc inProc
+        if {$frame != $level || !$inProc} return
+        foreach name [expr {$verb eq "global" ? $args : [lmap {name -} $args { set name }]}] {
+            unwatch [namespace tail $name]
+            repeatInCaller $verb $name
+        }
+    }
+
+    proc linking {frame - args} {
+        if {[llength $args] % 2} { set args [lassign $args up] } else { set up 1 }
+        set other [reach $frame $up]
+        foreach {target link} $args {
+            if {$frame == $::pyjanus::loop::level} {
+                unwatch [qualified $link]
+                repeatInCaller upvar $up $target $link
+            }
+            # What is done through a link to an element escapes the array's traces.
+            if {![regexp {^([^(]*)(\(.*\))$} $target -> array part]} continue
+            if {[set name [watchedName $other $array]] eq ""} continue
+            set trace [list $target {read write unset} [list ::pyjanus::loop::touchedElement $name $part]]
+            foreach action {remove add} { uplevel #$other [list trace $action variable {*}$trace] }
+        }
+    }
+
+    proc leaving {frame - {up 1} args} { reach $frame [expr {[regexp {^#?\d+$} $up] ? $up : 1}] }
+
+    # The frame that a level such as 1 or #0 leads to. Those between the loop's and the global one are not copied.
+    proc reach {frame up} {
+        set other [expr {[string index $up 0] eq "#" ? [string range $up 1 end] : $frame - $up}]
+        if {$other > 0 && $other < $::pyjanus::loop::level} {
+            refuse "the body reaches into a proc that called the loop's own; link what it needs before the loop"
+        }
+        return $other
+    }
+
+    proc framing {frame verb {number ""} args} {
+        if {![string is integer -strict $number]} return
+        set other [expr {$number > 0 ? $number : $frame + $number}]
+        if {$verb eq "frame" || ($other > 0 && $other <= $::pyjanus::loop::level)} {
+            refuse "a worker does not know the calls that led to the loop; ask for them before it"
+        }
+    }
+
+    # There Tcl 8 would take a watched name for a global variable that exists.
+    proc entering {frame - {name ""} args} {
+        if {![string match ::* $name]} { set name [within [uplevel #$frame {namespace current}] $name] }
+        if {$name eq "::" || [regexp -inline {^::[^:]*} $name] in $::pyjanus::loop::tclNamespaces} return
+        refuse "the body enters the namespace $name; make it before the loop, and name its variables and procs in full"
+    }
+
+    proc defining {frame - {name ""} args} {
+        if {![string match ::* $name]} { set name [within [uplevel #$frame {namespace current}] $name] }
+        dict set ::pyjanus::loop::defined $name {}
+    }
+
+    proc seeking {- - args} { dict set ::pyjanus::loop::sought [lindex [list * {*}$args] end] {} }
+
+    proc seeding {args} { set ::pyjanus::loop::seeded 1 }
+
+    proc drawing {args} {
+        if {$::pyjanus::loop::seeded} return
+        refuse "each worker has its own random numbers; call srand in the body first, with a seed made from the item"
+    }
+
+    proc usingChannel {- verb args} {
+        if {[lindex $args 0] eq "-nonewline"} { set args [lrange $args 1 end] }
+        if {$verb eq "puts" && [llength $args] < 2} return
+        set channel [lindex $args 0]
+        set channels [dict get $::pyjanus::loop::caller channels]
+        if {$channel eq "stdin" || [dict exists $channels $channel]} {
+            refuse "$channel was opened outside parallelForeach. A body can write to such a channel if a variable has\
+                it as its whole value; read it before the loop"
+        }
+    }
+
+    proc opening {- - {file ""} {access r} args} {
+        set isRead [expr {$access in {r rb} || "RDONLY" in $access}]
+        if {[string index $file 0] eq "|"} return
+        usesFile $file [expr {$isRead ? "read" : [regexp {^w|TRUNC} $access] ? "replace" : "append"}]
+    }
+
+    proc running {- - args} {
+        foreach word $args next [lrange $args 1 end] {
+            if {![regexp {^2?(>>?)&?(@?)(.*)} $word -> arrows isChannel target]} continue
+            if {$target eq ""} { set target $next }
+            if {$isChannel eq ""} {
+                usesFile $target [expr {$arrows eq ">" ? "replace" : "append"}]
+            } elseif {$target in [dict values $::pyjanus::loop::standIns]} {
+                refuse "a program cannot write to a channel from before the loop; write puts CHANNEL \[exec ...\]"
+            }
+        }
+    }
+}
