@@ -15,10 +15,14 @@ namespace eval ::pyjanus::loop {
         lassign [list $tracing 0] wasTracing tracing
         try {
             set caller [dict create namespace [uplevel 1 {namespace current}] level [expr {[info level] - 1}]]
+            dict set caller outerFrames {}
             dict set caller inProc [uplevel 1 ::pyjanus::loop::isProcFrame]
             set names [reachable {}]
             if {[dict get $caller inProc]} { set names [uplevel 1 ::pyjanus::loop::reachableFromProc] }
             foreach part {namespaces procs settings packages channels} { dict set caller $part [$part] }
+            for {set frame 1} {$frame < [dict get $caller level]} {incr frame} {
+                dict lappend caller outerFrames [uplevel #$frame {info vars}]
+            }
             dict set caller libraries [info loaded {}]
             dict merge $caller [uplevel 1 [list ::pyjanus::loop::variables $names]]
         } finally {

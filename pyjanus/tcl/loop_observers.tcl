@@ -10,7 +10,6 @@ namespace eval ::pyjanus::loop {
         listing {::tcl::info::vars ::tcl::info::globals ::tcl::info::locals}
         declaring {global variable}
         linking upvar
-        leaving uplevel
         framing {::tcl::info::level ::tcl::info::frame}
         entering ::tcl::namespace::eval
         defining proc
@@ -80,7 +79,7 @@ namespace eval ::pyjanus::loop {
 
     proc linking {frame - args} {
         if {[llength $args] % 2} { set args [lassign $args up] } else { set up 1 }
-        set other [reach $frame $up]
+        set other [expr {[string index $up 0] eq "#" ? [string range $up 1 end] : $frame - $up}]
         foreach {target link} $args {
             if {$frame == $::pyjanus::loop::level} {
                 unwatch [qualified $link]
@@ -92,17 +91,6 @@ namespace eval ::pyjanus::loop {
             set trace [list $target {read write unset} [list ::pyjanus::loop::touchedElement $name $part]]
             foreach action {remove add} { uplevel #$other [list trace $action variable {*}$trace] }
         }
-    }
-
-    proc leaving {frame - {up 1} args} { reach $frame [expr {[regexp {^#?\d+$} $up] ? $up : 1}] }
-
-    # The frame that a level such as 1 or #0 leads to. Those between the loop's and the global one are not copied.
-    proc reach {frame up} {
-        set other [expr {[string index $up 0] eq "#" ? [string range $up 1 end] : $frame - $up}]
-        if {$other > 0 && $other < $::pyjanus::loop::level} {
-            refuse "the body reaches into a proc that called the loop's own; link what it needs before the loop"
-        }
-        return $other
     }
 
     proc framing {frame verb {number ""} args} {

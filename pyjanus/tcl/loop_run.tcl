@@ -26,8 +26,9 @@ namespace eval ::pyjanus::loop {
         } elseif {$level} {
             set script [list namespace eval [dict get $caller namespace] $script]
         }
-        # Empty frames stand for those between the caller's and the global one.
-        for {set frame 1} {$frame < $level} {incr frame} { set script [list apply [list {} $script]] }
+        foreach names [lreverse [dict get $caller outerFrames]] {
+            set script [list apply [list {} [list ::pyjanus::loop::inOuterFrame $names $script]]]
+        }
         set before [lasting]
         set report [uplevel #0 $script]
         set after [lasting]
@@ -39,6 +40,18 @@ namespace eval ::pyjanus::loop {
                 package require, before or after the loop"
         }
         return $report
+    }
+
+    # Called from a frame that stands for one between the caller's and the global one. Its variables are not copied.
+    proc inOuterFrame {names script} {
+        foreach name $names { uplevel 1 [list trace add variable $name {read write array} ::pyjanus::loop::outOfReach] }
+        set report [uplevel 1 $script]
+        if {[llength [uplevel 1 {info locals}]]} outOfReach
+        return $report
+    }
+
+    proc outOfReach {args} {
+        refuse "the body reaches into a proc that called the loop's own; link what it needs with upvar before the loop"
     }
 
     # What a chunk must leave as it found it, each part under its name for a message.
@@ -56,7 +69,7 @@ namespace eval ::pyjanus::loop {
     proc inFrame {args} { uplevel #$::pyjanus::loop::level $args }
 
     proc runItems {items} {
-        foreach name {caller script loopVariables locals words level} { variable $name }
+        foreach name {caller script loopVariables locals words itemUsage defined seeded tracing} { variable $name }
         variable usage [noUsage] output {} problem "" sought {} made {} known {} repeated {}
         foreach entry $locals { inFrame ::pyjanus::loop::assign {*}$entry }
         dict for {name target} [dict get $caller links] { inFrame upvar 0 $target $name }
@@ -65,13 +78,13 @@ namespace eval ::pyjanus::loop {
 
         foreach item $items {
             foreach name $unwatched { watch $name }
-            inFrame lassign $item {*}$loopVariables
-            variable itemUsage [noUsage] defined {} seeded 0 tracing 1
+            uplevel 1 [list lassign $item {*}$loopVariables]
+            lassign [list [noUsage] {} 0 1] itemUsage defined seeded tracing
             set code [catch {uplevel 1 $script} result options]
             set tracing 0
             dropProcs
             if {$problem ne ""} { error $problem }
-            addUsage usage $itemUsage
+            if {$itemUsage ne [noUsage]} { addUsage usage $itemUsage }
             if {$code == 1 && ![maySkip $result]} { throw [list BODY [dict get $options -errorinfo]] $result }
             if {$code == 3} {
                 error "break cannot stop a parallel loop, whose later items may have run; shorten the list, or use\

@@ -15,9 +15,9 @@ namespace eval ::pyjanus::loop {
 
     proc noUsage {} { return {reads {} writes {}} }
 
-    # Add the usage of one item, or of one chunk, to that of the others.
+    # Add the usage of one item, or of one chunk, to that of the others, which is in a variable of this namespace.
     proc addUsage {othersName usage} {
-        upvar 1 $othersName others
+        namespace upvar ::pyjanus::loop $othersName others
         foreach {kind opposite} {reads writes writes reads} {
             dict for {name parts} [dict get $usage $kind] {
                 if {![overlap $parts $others $opposite $name]} continue
@@ -75,20 +75,20 @@ namespace eval ::pyjanus::loop {
             if {$operation ne "none"} { note $name "" $operation }
             return
         }
-        # An element's name can be empty too.
-        set isWhole [expr {$element eq "" && ($operation eq "read" || ![isArray [expr {[info level] - 1}] $alias])}]
-        note $name [expr {$isWhole ? "" : "($element)"}] $operation
-    }
-
-    proc isArray {frame name} {
-        variable tracing 0
-        try { uplevel #$frame [list array exists $name] } finally { set tracing 1 }
+        set part [expr {$element eq "" ? "" : "($element)"}]
+        if {$part eq "" && $operation ne "read"} {
+            # An element's name can be empty too.
+            set tracing 0
+            if {[uplevel 1 [list array exists $alias]]} { set part () }
+            set tracing 1
+        }
+        note $name $part $operation
     }
 
     proc touchedElement {name part - - operation} { if {$::pyjanus::loop::tracing} { note $name $part $operation } }
 
     proc note {name part operation} {
-        variable itemUsage
+        namespace upvar ::pyjanus::loop itemUsage itemUsage
         if {[has $itemUsage writes $name $part]} return
         dict set itemUsage [expr {$operation eq "read" ? "reads" : "writes"}] $name $part {}
         # For the rest of this item the variable is the body's own, at full speed.

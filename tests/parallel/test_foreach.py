@@ -292,7 +292,14 @@ def test_refusals_change_nothing(words, message, trainers, bits):
 
 
 @pytest.mark.parametrize(
-    "body", ["uplevel 1 [list set n $x]", "uplevel {info exists n}", "upvar n m", "upvar #1 n m", "info level 0"]
+    "body",
+    [
+        "uplevel 1 [list set n $x]",
+        "uplevel {info exists n}",
+        "upvar n m; incr m",
+        "upvar #1 new m; set m 1",
+        "info level 0",
+    ],
 )
 def test_a_frame_that_is_not_copied_cannot_be_reached(body, janus):
     janus.eval(f"proc inner {{}} {{ parallelForeach x {{1 2}} -jobs 1 {{ catch {{{body}}} }} }}")
