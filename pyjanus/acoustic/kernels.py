@@ -18,7 +18,7 @@ Arrays = tuple[Array, ...]
 LOG_2PI = math.log(2 * math.pi)
 DEEPEST = np.float32(-55.0)
 """Further below its codebook's peak a Gaussian is counted as this: no weight can lift it, and exp stays normal."""
-LEAST_POSTERIOR = 1e-5
+LEAST_POSTERIOR = np.float32(1e-5)
 BLOCK_FRAMES = 208
 """A block stays in the first-level cache. Rows that lay a power of two apart would compete for the same lines."""
 LANES = 16
@@ -71,6 +71,13 @@ def workspace(dim: int, distributions: Array, weight_offsets: Array) -> Arrays:
 
 
 @kernel
+def gather(frames: Array, rows: Array, block: Array) -> None:
+    for t in range(len(rows)):
+        for d in range(frames.shape[1]):
+            block[d, t] = frames[np.uint64(rows[t]), d]
+
+
+@kernel
 def find_densities(work: Arrays, frame_n: int, dim: int, codebook: int, gaussians: Arrays, nearest: bool) -> None:
     """Each Gaussian's density over that of the frame's nearest, whose log is the peak. Or 0 for all but `nearest`."""
     (block, densities, peaks, mean, precision), (offsets, means, precisions) = work, gaussians
@@ -115,9 +122,7 @@ def score(frames: Array, distributions: Array, gaussians: Arrays, mixtures: Arra
     peaks, order = np.empty_like(sums), ordered(codebook_of[distributions])
     for first in range(0, len(frames), BLOCK_FRAMES):
         count, codebook = min(BLOCK_FRAMES, len(frames) - first), -1
-        for t in range(count):
-            for d in range(dim):
-                block[d, t] = frames[np.uint64(first + t), d]
+        gather(frames, np.arange(first, first + count), block)
         for i in order:
             distribution = distributions[i]
             if codebook != codebook_of[distribution]:
@@ -147,6 +152,21 @@ def ordered(keys: Array) -> Array:
 
 
 @kernel
+def weigh(densities: Array, weight_costs: Array, largest: Array, masses: Array) -> None:
+    """Weight the densities, drop the negligible ones, and find the largest and the sum of each frame's."""
+    largest[:], masses[:] = 0, 0
+    for k in range(len(weight_costs)):
+        weight = np.float32(math.exp(-weight_costs[k]))
+        for t in range(len(masses)):
+            densities[k, t] = joint = weight * densities[k, t]
+            largest[t] = largest[t] if largest[t] > joint else joint
+    for k in range(len(weight_costs)):
+        for t in range(len(masses)):
+            densities[k, t] *= np.float32(densities[k, t] > LEAST_POSTERIOR * largest[t])
+            masses[t] += densities[k, t]
+
+
+@kernel
 def accumulate(
     frames: Array,
     summed: Array,
@@ -160,50 +180,51 @@ def accumulate(
 ) -> float:
     """Share each weighted frame among its distribution's Gaussians, and return the summed cost.
 
-    The moments are those of `summed`, which is usually `frames`. `likeliest` gets each item's likeliest Gaussian.
-    An empty array for a result is left out.
+    The moments are those of `summed`, in place of `frames`. `likeliest` gets each item's likeliest Gaussian.
+    Those and the accumulators are left out where they are empty.
     """
     (rows, distributions, gammas), (codebook_of, weight_offsets, weight_costs) = items, mixtures
     (counts, origins, sums, squares), dim = moments, frames.shape[1]
     work = workspace(dim, distributions, weight_offsets)
-    block, densities, peaks = work[:3]
-    weights, joint = np.zeros(len(densities)), np.zeros(len(densities))
+    (block, densities, peaks), largest = work[:3], aligned(1)[0]
+    masses, scales, shares = np.zeros(BLOCK_FRAMES), np.zeros(BLOCK_FRAMES), np.zeros(BLOCK_FRAMES)
     order, total_cost, stop = ordered(distributions), 0.0, 0
+    rows, gammas = rows[order], gammas[order]
     while stop < len(order):
         first, distribution = stop, distributions[order[stop]]
         while stop < min(len(order), first + BLOCK_FRAMES) and distributions[order[stop]] == distribution:
-            row = np.uint64(rows[order[stop]])
-            for d in range(dim):
-                block[d, np.uint64(stop - first)] = frames[row, d]
             stop += 1
-        codebook, first_weight = codebook_of[distribution], np.uint64(weight_offsets[distribution])
-        size, first_gaussian = np.uint64(weight_offsets[distribution + 1]) - first_weight, gaussians[0][codebook]
-        find_densities(work, stop - first, dim, codebook, gaussians, nearest)
-        for k in range(size):
-            weights[k] = math.exp(-weight_costs[first_weight + k])
-        for t in range(stop - first):
-            item, best, most, mass = np.uint64(order[first + t]), 0, 0.0, 0.0
-            for k in range(size):
-                joint[k] = weights[k] * densities[k, t]
-                best, most = int(k) if joint[k] > most else best, max(most, joint[k])
-            for k in range(size):
-                joint[k] = joint[k] if joint[k] > LEAST_POSTERIOR * most else 0.0
-                mass += joint[k]
-            total_cost -= gammas[item] * (peaks[t] + math.log(mass))
-            row, scale = np.uint64(rows[item]), gammas[item] / mass
+        count, codebook, first_weight = stop - first, codebook_of[distribution], weight_offsets[distribution]
+        size = weight_offsets[distribution + 1] - first_weight
+        gather(frames, rows[first:stop], block)
+        find_densities(work, count, dim, codebook, gaussians, nearest)
+        weigh(densities, weight_costs[first_weight : first_weight + size], largest[:count], masses[:count])
+        if len(summed):
+            gather(summed, rows[first:stop], block)
+        for t in range(count):
+            total_cost -= gammas[first + t] * (peaks[t] + math.log(masses[t]))
+            scales[t] = gammas[first + t] / masses[t]
             if len(likeliest):
-                likeliest[item] = first_gaussian + best
-            for k in range(size):
-                gaussian, share = np.uint64(first_gaussian) + k, joint[k] * scale
-                if share > 0 and len(weight_counts):
-                    weight_counts[first_weight + k] += share
-                if share > 0 and len(counts):
-                    if counts[gaussian] == 0:
-                        for d in range(dim):
-                            origins[gaussian, d] = summed[row, d]
-                    counts[gaussian] += share
+                likeliest[order[first + t]] = gaussians[0][codebook] + densities[:size, t].argmax()
+        for k in range(size):
+            gaussian, total = np.uint64(gaussians[0][codebook] + k), 0.0
+            for t in range(count):
+                shares[t] = densities[k, t] * scales[t]
+                total += shares[t]
+            if total > 0 and len(weight_counts):
+                weight_counts[first_weight + k] += total
+            if total > 0 and len(counts):
+                if counts[gaussian] == 0:
+                    heaviest = shares[:count].argmax()
                     for d in range(dim):
-                        deviation = summed[row, d] - origins[gaussian, d]
-                        sums[gaussian, d] += share * deviation
-                        squares[gaussian, d] += share * deviation * deviation
+                        origins[gaussian, d] = block[d, heaviest]
+                counts[gaussian] += total
+                for d in range(dim):
+                    origin, linear, square = origins[gaussian, d], 0.0, 0.0
+                    for t in range(count):
+                        deviation = block[d, t] - origin
+                        linear += shares[t] * deviation
+                        square += shares[t] * deviation * deviation
+                    sums[gaussian, d] += linear
+                    squares[gaussian, d] += square
     return total_cost

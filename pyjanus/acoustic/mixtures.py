@@ -103,7 +103,7 @@ class Mixtures:
             moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
         return sum(
             kernels.accumulate(
-                *(frames, frames if summed is None else summed),
+                *(frames, frames[:0] if summed is None else summed),
                 (rows[members], distributions[members], gammas[members]),
                 *(*self._parameters, nearest, weight_counts, moments, np.zeros(0, np.int64)),
             )
@@ -116,7 +116,7 @@ class Mixtures:
 
         ((frames, _),) = self.by_feature(features, distributions)
         likeliest, items = np.empty(len(rows), np.int64), (rows, distributions, np.zeros(len(rows)))
-        kernels.accumulate(frames, frames, items, *self._parameters, False, _NO_COUNTS, _NO_MOMENTS, likeliest)
+        kernels.accumulate(frames, frames[:0], items, *self._parameters, False, _NO_COUNTS, _NO_MOMENTS, likeliest)
         return likeliest
 
     @property
