@@ -168,7 +168,7 @@ class SpeakerNorm(NamedSet[Speaker], Accumulator):
         parts = [frames - mean.astype(np.float32)]
         for _ in range(self.delta_n):
             parts.append(transforms.differences(parts[-1], DELTA_FRAMES))
-        frames = np.hstack(parts) if self.delta_n else parts[0]
+        frames = np.concatenate(parts, axis=1) if self.delta_n else parts[0]
         frames = transforms.stacked(frames, self.stack) if self.stack else frames
         return transforms.matmul(frames, self.projection.array) if self.projection.array.size else frames
 

@@ -165,10 +165,10 @@ def delta(source: Feature, *, delta: Time = 1) -> Values:
 
 
 def differences(frames: Frames, steps: int) -> Frames:
-    result: Any = _delayed(frames, -steps)
-    for target, origin in _delay_parts(len(frames), steps):
-        result[target] -= frames[origin]
-    return result
+    gap = min(abs(steps), len(frames))
+    padded = _with_edges(frames, gap)
+    later, earlier = padded[2 * gap :], padded[: len(frames)]
+    return later - earlier if steps >= 0 else earlier - later
 
 
 def flip(values: Values) -> Values:
@@ -213,24 +213,19 @@ def stacked(frames: Frames, steps: int) -> Frames:
     check_size((count, (2 * steps + 1) * width))
     if not frames.size:
         return np.zeros((count, (2 * steps + 1) * width), np.float32)
-    padded = np.empty((count + 2 * steps, width), np.float32)
-    padded[:steps], padded[steps : steps + count], padded[steps + count :] = frames[0], frames, frames[-1]
-    return overlapping_rows(padded.reshape(-1), (2 * steps + 1) * width, width).copy()
+    return overlapping_rows(_with_edges(frames, steps).reshape(-1), (2 * steps + 1) * width, width).copy()
 
 
-def _delay_parts(length: int, steps: int) -> list[tuple[slice, slice]]:
-    """(target, origin) for the rows that move, and for those that repeat an edge."""
-    gap = min(abs(steps), length)
-    if steps >= 0:
-        return [(slice(gap, None), slice(length - gap)), (slice(gap), slice(1))]
-    return [(slice(length - gap), slice(gap, None)), (slice(length - gap, None), slice(-1, None))]
+def _with_edges(frames: Frames, count: int) -> Frames:
+    """The first and the last frame repeat so many times."""
+    return np.concatenate([frames[:1].repeat(count, 0), frames, frames[-1:].repeat(count, 0)])
 
 
 def _delayed(values: Values, steps: int) -> Values:
-    result = np.empty_like(values)
-    for target, origin in _delay_parts(len(values), steps):
-        result[target] = values[origin]
-    return result
+    gap = min(abs(steps), len(values))
+    if steps >= 0:
+        return np.concatenate([values[:1].repeat(gap, 0), values[: len(values) - gap]])
+    return np.concatenate([values[gap:], values[-1:].repeat(gap, 0)])
 
 
 @np.errstate(all="ignore")
