@@ -94,17 +94,18 @@ class QuestionSet(DescribedSet[Question]):
             for phones, centre in contexts
         ]
         table = np.array([[numbers.setdefault(phone, len(numbers)) for phone in row] for row in neighbours], np.intp)
-        truths: dict[str, NDArray[np.int8]] = {}
-        answers = np.full((len(questions), len(table)), YES, np.int8)
-        for question, column in zip(questions, answers, strict=True):
-            for (offset, name), term in zip(question.terms, question.fields, strict=True):
-                if name not in truths:
-                    self._parse_term(term)  # the question may be another set's, with other names
-                    said = [DONT_KNOW if phone is None else self.holds(name, phone, pad) for phone in numbers]
-                    truths[name] = np.array(said, np.int8)
-                said_here = truths[name][table[:, offsets.index(offset)]]
-                column[:] = np.where((column == NO) | (said_here == YES), column, said_here)
-        return np.ascontiguousarray(answers.T)
+        terms = [term for question in questions for term in question.terms]
+        names = {name: row for row, name in enumerate(dict.fromkeys(name for _, name in terms))}
+        for name, offset in {name: offset for offset, name in terms}.items():
+            self._parse_term(f"{offset:+d}={name}")  # the question may be another set's, with other names
+        # With 0 for no, 1 for unknown and 2 for yes, a question's answer is the least of its terms'.
+        ranks = np.array(
+            [[1 if phone is None else 2 * self.holds(name, phone, pad) for phone in numbers] for name in names], np.int8
+        )
+        rows, columns = np.array([(names[name], offsets.index(offset)) for offset, name in terms]).T
+        firsts = np.cumsum([0, *[len(question.terms) for question in questions[:-1]]])
+        least = np.minimum.reduceat(ranks[rows, table[:, columns]], firsts, axis=1)
+        return np.array([NO, DONT_KNOW, YES], np.int8)[least]
 
     def rows(self) -> Iterable[Sequence[Nested]]:
         return (question.fields for question in self.values())

@@ -194,7 +194,6 @@ class Tree(DescribedSet[TreeNode]):
 
     def collect(self, states: Iterable[tuple[str, Context]], centre: int) -> None:
         """Add the context of each state, given with its root, to the PTree of its leaf."""
-        # All descents come first: each addition makes the tree forget its shortcuts.
         for leaf, context in [(self.leaf_for(root, context, centre), context) for root, context in states]:
             if leaf.ptree != NONE:
                 self.ptree_set[leaf.ptree].collect(Polyphone(context, centre).padded(self.pad), leaf.model)
@@ -316,5 +315,6 @@ class Tree(DescribedSet[TreeNode]):
         return self._shortcuts[root, phone]
 
     def _forget_if_edited(self) -> None:
-        if self._edits != (edits := edit_count(self.revisions)):
+        sets = self, self.phones, self.phones_set, self.tags  # a descent ends above the PTrees
+        if self._edits != (edits := edit_count([each.revision for each in sets])):
             self._edits, self._shortcuts, self._truths = edits, {}, {}
