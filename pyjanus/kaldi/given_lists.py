@@ -14,6 +14,7 @@ from pyjanus.kaldi import speaker_lists
 from pyjanus.kaldi.speaker_lists import LABELS, Speakers, Trials
 from pyjanus.kaldi.vectors import first_repeat
 from pyjanus.objects.marks import FromText
+from pyjanus.objects.sets import collector_paused
 
 FILE_IN_TCL = FromText(os.path.expanduser, "file")
 
@@ -90,6 +91,7 @@ def _by_name(source: Any, what: str) -> dict[str, Any]:
     return {name: value for name, (_, value) in zip(names, items, strict=True)}
 
 
+@collector_paused()
 def _pairs(source: Iterable[Any], title: str, scored: bool) -> Trials:
     if isinstance(source, Mapping):
         source = [(*_fields(pair), value) for pair, value in source.items()]
@@ -109,7 +111,7 @@ def _pairs(source: Iterable[Any], title: str, scored: bool) -> Trials:
 
 def _fields(row: Any) -> tuple[Any, ...]:
     """A string is one value, and no row of them."""
-    return tuple(row) if isinstance(row, Iterable) and not isinstance(row, str | bytes) else ()
+    return tuple(row) if hasattr(row, "__iter__") and not isinstance(row, (str, bytes)) else ()
 
 
 def _numbered(values: Iterable[Any]) -> tuple[list[str], NDArray[np.int32]]:
