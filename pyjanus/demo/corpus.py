@@ -49,7 +49,7 @@ def write_corpus(folder: Path) -> None:
             layout.write_labels(folder, entries[-1].key, range(len(models)), models)
     split = -TEST_VOICES * UTTERANCES_PER_VOICE
     lists = {"train": entries[:split], "test": entries[split:]}
-    layout.describe_task(folder, lists, phones.names, vocabulary, layout.FrontEnd(RATE))
+    layout.describe_task(folder, lists, phones.names, vocabulary, layout.SignalForm(RATE))
     layout.write_dictionary(folder / "prepare" / "dict", lexicon.entries(vocabulary))
     _write_bigram(folder / "prepare" / "langmod", vocabulary, lists["train"])
     write_lines(folder / "data" / "README", ["This speech is synthetic: pyjanus --demo made it, with exact labels."])

@@ -12,7 +12,7 @@ from pyjanus.files.lists import split_list
 from pyjanus.files.text import ENCODING_HINT, get_encoding
 from pyjanus.tcl.channels import Channels
 from pyjanus.tcl.interrupts import CtrlC
-from pyjanus.tcl.locations import Place, places
+from pyjanus.tcl.locations import SourceLine, places
 
 TKINTER_HINT = (
     "Tcl scripts need Python's tkinter module. Install it with: apt install python3-tk (Debian, Ubuntu),"
@@ -135,7 +135,7 @@ class Engine:
         """The exception behind one of Tcl's error messages, if it came from a callback."""
         return self._last_failure[2] if self._last_failure and self._last_failure[0] in message else None
 
-    def places(self, trace: str, script: str = "") -> list[Place]:
+    def places(self, trace: str, script: str = "") -> list[SourceLine]:
         """Where a trace's failing command is, then each call that led to it."""
         return places(trace, lambda proc: self._place("::pyjanus::definition", proc), script)
 
@@ -194,9 +194,9 @@ class Engine:
         with suppress(TypeError, KeyboardInterrupt):
             self.tk.mainloop(_MORE_WINDOWS_THAN_EXIST)
 
-    def _place(self, *words: str) -> Place | None:
+    def _place(self, *words: str) -> SourceLine | None:
         found = self.tk.splitlist(self.tk.call("::pyjanus::own", *words))
-        return Place(found[0], int(found[1])) if found else None
+        return SourceLine(found[0], int(found[1])) if found else None
 
     def _recover(self) -> None:
         """A cancellation that came too late to stop the script would stop the next one."""

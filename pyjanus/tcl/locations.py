@@ -15,7 +15,7 @@ _LEVEL = re.compile(r'^    (?:while executing|invoked from within)\n"', re.MULTI
 _CONTEXT = re.compile(r'"\n    \((?:(file|procedure) "(.*)"|.*) line (\d+)\)$', re.MULTILINE)
 
 
-class Place(NamedTuple):
+class SourceLine(NamedTuple):
     file: str
     line: int
 
@@ -26,23 +26,23 @@ class Place(NamedTuple):
             return f"{self.file}:{self.line}"
 
 
-def places(trace: str, definition: Callable[[str], Place | None], script: str = "") -> list[Place]:
+def places(trace: str, definition: Callable[[str], SourceLine | None], script: str = "") -> list[SourceLine]:
     """Where the failing command is, then each call that led to it.
 
     `definition` tells where a proc's body starts. `script` is the text that was evaluated; its file is "".
     """
     lines_of = functools.cache(lambda file: _read(file) if file else script.split("\n"))
-    found: list[Place] = []
-    body = Place("", 1) if script else None
+    found: list[SourceLine] = []
+    body = SourceLine("", 1) if script else None
     # A script's outermost level is the `eval` that ran it.
     for level in reversed(_LEVEL.split(trace)[1 : -1 if script else None]):
         context = _CONTEXT.search(level)
         kind, name, line = context.groups() if context else (None, "", "1")
         command = level[: context.start()] if context else level.rstrip('"\n')
         if kind == "file":
-            place: Place | None = Place(name, int(line))
+            place: SourceLine | None = SourceLine(name, int(line))
         elif start := definition(name) if kind else body:
-            place = _search(command, Place(start.file, start.line + int(line) - 1), lines_of(start.file))
+            place = _search(command, SourceLine(start.file, start.line + int(line) - 1), lines_of(start.file))
         else:
             continue
         if place:
@@ -52,7 +52,7 @@ def places(trace: str, definition: Callable[[str], Place | None], script: str = 
     return found
 
 
-def _search(command: str, earliest: Place, lines: list[str]) -> Place | None:
+def _search(command: str, earliest: SourceLine, lines: list[str]) -> SourceLine | None:
     if not lines:
         return earliest
     # A continuation line has become a blank.
@@ -60,7 +60,7 @@ def _search(command: str, earliest: Place, lines: list[str]) -> Place | None:
     for candidate in (start, start.partition(" ")[0]):
         for number in range(earliest.line, len(lines) + 1):
             if candidate in lines[number - 1]:
-                return Place(earliest.file, number)
+                return SourceLine(earliest.file, number)
     return None
 
 

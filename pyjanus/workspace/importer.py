@@ -269,8 +269,8 @@ class _Import:
         used = set(filter(lexicon.__contains__, {*used, *vocabulary, UNKNOWN_WORD}))
         layout.write_dictionary(prepare / "dict", lexicon.entries(sorted(used)))
         layout.write_dictionary(prepare / "lexicon", lexicon.entries(lexicon))
-        front_end = self.signals.front_end
-        layout.describe_task(self.folder, lists, sorted(lexicon.phones), vocabulary, front_end)
+        signal_form = self.signals.signal_form
+        layout.describe_task(self.folder, lists, sorted(lexicon.phones), vocabulary, signal_form)
         self.signals.log_changes(usable)
         if table := self.problems.table():
             write_lines(self.folder / SKIPPED, table)
@@ -289,8 +289,8 @@ class _Import:
             skipped=sorted(self.problems.by_key),
             unused=len(self.problems.unused),
             seconds=self.signals.seconds(usable),
-            khz=front_end.rate / 1000,
-            feature_size=front_end.feature_size,
+            khz=signal_form.rate / 1000,
+            feature_size=signal_form.feature_size,
             words=len(vocabulary),
             unknown_words=self._list_unknown_words(usable),
             phones=len(lexicon.phones),
@@ -341,7 +341,7 @@ def _signals_for(
             raise JanusError(f"{file}: expected the seconds between frames; or give -frameShift") from None
     if shift is not None and not 1 <= shift <= 1000:
         raise JanusError(f"-frameShift is in ms, from 1 to 1000, not {shift:g}")
-    return FeatureSignals(source.problems, khz, shift or layout.FrontEnd(0).frame_shift)
+    return FeatureSignals(source.problems, khz, shift or layout.SignalForm(0).frame_shift)
 
 
 def _separate(source: Source, held_out: Mapping[str, Source]) -> dict[str, list[SourceUtterance]]:

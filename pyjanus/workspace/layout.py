@@ -46,7 +46,7 @@ class ListedUtterance(NamedTuple):
     partial_labels: bool = False
 
 
-class FrontEnd(NamedTuple):
+class SignalForm(NamedTuple):
     rate: int
     feature_size: int = 0
     """The number of coefficients of features that came with the corpus; 0 for audio."""
@@ -96,18 +96,18 @@ def describe_task(
     lists: Mapping[str, Sequence[ListedUtterance]],
     phones: Sequence[str],
     vocabulary: Sequence[str],
-    front_end: FrontEnd,
+    signal_form: SignalForm,
 ) -> None:
     """Fill inienv/, and prepare/ apart from its dictionaries and language model. `lists` has train, test and so on."""
     prepare = folder / "prepare"
     for name in _SHARED_BY_ALL_TASKS:
         shutil.copyfile(bundled("prepare") / name, prepare / name)
-    _write_front_end(prepare, front_end)
+    _write_front_end(prepare, signal_form)
     inventory = Phones(list(dict.fromkeys([PAD, SILENCE, *phones])))
     inventory.name = "phones"
     inventory.write(prepare / "phones")
-    _write_initial_models(folder / "inienv", inventory, front_end.feature_size or COEFFICIENTS)
-    write_lines(prepare / "dbase.dat", (_record_line(each, front_end) for part in lists.values() for each in part))
+    _write_initial_models(folder / "inienv", inventory, signal_form.feature_size or COEFFICIENTS)
+    write_lines(prepare / "dbase.dat", (_record_line(each, signal_form) for part in lists.values() for each in part))
     for name, listings in lists.items():
         write_lines(prepare / f"{name}IDs", (listing.key for listing in listings))
     if vocabulary:
@@ -115,19 +115,19 @@ def describe_task(
         write_arpa(prepare / "langmod.flat", uniform(vocabulary))
 
 
-def _write_front_end(prepare: Path, front_end: FrontEnd) -> None:
-    settings = [f"$fes configure -samplingRate {front_end.rate / 1000:g}"] * (front_end.rate != USUAL_RATE)
-    if front_end.frame_shift != FeatureSet.frame_shift.default:
-        settings.append(f"$fes configure -frameShift {front_end.frame_shift:g}")
-    variant = ".features" if front_end.feature_size else ""
+def _write_front_end(prepare: Path, signal_form: SignalForm) -> None:
+    settings = [f"$fes configure -samplingRate {signal_form.rate / 1000:g}"] * (signal_form.rate != USUAL_RATE)
+    if signal_form.frame_shift != FeatureSet.frame_shift.default:
+        settings.append(f"$fes configure -frameShift {signal_form.frame_shift:g}")
+    variant = ".features" if signal_form.feature_size else ""
     write_lines(prepare / "featdesc", [*settings, *read_text(bundled("prepare") / f"featdesc{variant}").splitlines()])
     shutil.copyfile(bundled("prepare") / f"feataccess{variant}", prepare / "feataccess")
 
 
-def _record_line(listing: ListedUtterance, front_end: FrontEnd) -> str:
+def _record_line(listing: ListedUtterance, signal_form: SignalForm) -> str:
     key, speaker, words, original_key, partial_labels = listing
     fields = [["utt", key], ["speaker", speaker]]
-    fields.append(["features", f"{key}.npy"] if front_end.feature_size else ["adc", f"{key}.wav"])
+    fields.append(["features", f"{key}.npy"] if signal_form.feature_size else ["adc", f"{key}.wav"])
     if words:
         # A single value stands for itself, so a single word is put as the list that `text` always is.
         fields.append(["text", *(words if len(words) != 1 else [join_list(words)])])

@@ -33,7 +33,7 @@ class Signals(ABC):
 
     @property
     @abstractmethod
-    def front_end(self) -> layout.FrontEnd: ...
+    def signal_form(self) -> layout.SignalForm: ...
 
     @abstractmethod
     def check(self, utterances: Sequence[SourceUtterance]) -> None:
@@ -73,8 +73,8 @@ class AudioSignals(Signals):
         self._defaults = FeatureSet()
 
     @property
-    def front_end(self) -> layout.FrontEnd:
-        return layout.FrontEnd(self.rate)
+    def signal_form(self) -> layout.SignalForm:
+        return layout.SignalForm(self.rate)
 
     def check(self, utterances: Sequence[SourceUtterance]) -> None:
         users: dict[str, list[SourceUtterance]] = {}
@@ -162,8 +162,8 @@ class FeatureSignals(Signals):
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     @property
-    def front_end(self) -> layout.FrontEnd:
-        return layout.FrontEnd(self.rate, self.size, self.shift)
+    def signal_form(self) -> layout.SignalForm:
+        return layout.SignalForm(self.rate, self.size, self.shift)
 
     def check(self, utterances: Sequence[SourceUtterance]) -> None:
         with progress("checking features", len(utterances)) as advance:
