@@ -145,7 +145,7 @@ class CodebookSet(TrainableSet[Codebook]):
     parts = ["feature_set"]
     caches = ["_groups", "_dims"]
     accumulator_format = StoredFormat("codebook accumulators")
-    # Sums are taken about each Gaussian's first frame, so that a large offset costs no precision.
+    # Sums are taken about one of each Gaussian's first frames, so that a large offset costs no precision.
     accumulator_columns = {"counts": False, "origins": True, "sums": True, "squares": True}
 
     min_count = Option(5.0, "a Gaussian with fewer frames is not updated", low=0)

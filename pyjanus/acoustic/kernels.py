@@ -113,13 +113,18 @@ def find_densities(work: Arrays, frame_n: int, dim: int, codebook: int, gaussian
 
 
 @kernel
-def score(frames: Array, distributions: Array, gaussians: Arrays, mixtures: Arrays, nearest: bool) -> Arrays:
-    """Two arrays of (distributions, frames): a log likelihood is the log of the first plus the second."""
+def score(
+    frames: Array, distributions: Array, order: Array, gaussians: Arrays, mixtures: Arrays, nearest: bool
+) -> Arrays:
+    """Two arrays of (distributions, frames): a log likelihood is the log of the first plus the second.
+
+    In the `order`, distributions that share a codebook follow each other.
+    """
     (codebook_of, weight_offsets, weight_costs), dim = mixtures, frames.shape[1]
     work = workspace(dim, distributions, weight_offsets)
     block, densities, peak = work[:3]
     sums = np.zeros((len(distributions), len(frames)), np.float32)
-    peaks, order = np.empty_like(sums), ordered(codebook_of[distributions])
+    peaks = np.empty_like(sums)
     for first in range(0, len(frames), BLOCK_FRAMES):
         count, codebook = min(BLOCK_FRAMES, len(frames) - first), -1
         gather(frames, np.arange(first, first + count), block)
@@ -135,20 +140,6 @@ def score(frames: Array, distributions: Array, gaussians: Arrays, mixtures: Arra
             for t in range(count):
                 peaks[i, np.uint64(first + t)] = peak[t]
     return sums, peaks
-
-
-@kernel
-def ordered(keys: Array) -> Array:
-    """A stable argsort of indices, by counting."""
-    starts, order = np.zeros(keys.max() + 2 if len(keys) else 0, np.int64), np.empty(len(keys), np.int64)
-    for key in keys:
-        starts[key + 1] += 1
-    for key in range(1, len(starts)):
-        starts[key] += starts[key - 1]
-    for i in range(len(keys)):
-        order[starts[keys[i]]] = i
-        starts[keys[i]] += 1
-    return order
 
 
 @kernel
@@ -180,6 +171,7 @@ def accumulate(
 ) -> float:
     """Share each weighted frame among its distribution's Gaussians, and return the summed cost.
 
+    The items are sorted by distribution.
     The moments are those of `summed`, in place of `frames`. `likeliest` gets each item's likeliest Gaussian.
     Those and the accumulators are left out where they are empty.
     """
@@ -188,11 +180,10 @@ def accumulate(
     work = workspace(dim, distributions, weight_offsets)
     (block, densities, peaks), largest = work[:3], aligned(1)[0]
     masses, scales, shares = np.zeros(BLOCK_FRAMES), np.zeros(BLOCK_FRAMES), np.zeros(BLOCK_FRAMES)
-    order, total_cost, stop = ordered(distributions), 0.0, 0
-    rows, gammas = rows[order], gammas[order]
-    while stop < len(order):
-        first, distribution = stop, distributions[order[stop]]
-        while stop < min(len(order), first + BLOCK_FRAMES) and distributions[order[stop]] == distribution:
+    total_cost, stop = 0.0, 0
+    while stop < len(rows):
+        first, distribution = stop, distributions[stop]
+        while stop < min(len(rows), first + BLOCK_FRAMES) and distributions[stop] == distribution:
             stop += 1
         count, codebook, first_weight = stop - first, codebook_of[distribution], weight_offsets[distribution]
         size = weight_offsets[distribution + 1] - first_weight
@@ -205,7 +196,7 @@ def accumulate(
             total_cost -= gammas[first + t] * (peaks[t] + math.log(masses[t]))
             scales[t] = gammas[first + t] / masses[t]
             if len(likeliest):
-                likeliest[order[first + t]] = gaussians[0][codebook] + densities[:size, t].argmax()
+                likeliest[first + t] = gaussians[0][codebook] + densities[:size, t].argmax()
         for k in range(size):
             gaussian, total = np.uint64(gaussians[0][codebook] + k), 0.0
             for t in range(count):

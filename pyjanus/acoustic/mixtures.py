@@ -74,7 +74,8 @@ class Mixtures:
             raise JanusError(f"{self.codebook_set.title} is untrained; load weights, or make a flat start, first")
         costs = np.empty((stop - first, len(distributions)), np.float32)
         for frames, members in self.by_feature(features, distributions):
-            sums, peaks = kernels.score(frames[first:stop], distributions[members], *self._parameters, nearest)
+            order = self.codebook_of[distributions[members]].argsort()
+            sums, peaks = kernels.score(frames[first:stop], distributions[members], order, *self._parameters, nearest)
             peaks += np.log(sums, out=sums)
             costs[:, members] = np.negative(peaks, out=peaks).T
         if not math.isfinite(np.vdot(costs, costs)) and not np.isfinite(costs).all():
@@ -101,6 +102,8 @@ class Mixtures:
             weight_counts = self.weights["counts"]
         if self.codebook_set.has_accus:
             moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
+        order = distributions.argsort(kind="stable")
+        rows, distributions, gammas = rows[order], distributions[order], gammas[order]
         return sum(
             kernels.accumulate(
                 *(frames, frames[:0] if summed is None else summed),
@@ -115,9 +118,10 @@ class Mixtures:
         from pyjanus.acoustic import kernels
 
         ((frames, _),) = self.by_feature(features, distributions)
-        likeliest, items = np.empty(len(rows), np.int64), (rows, distributions, np.zeros(len(rows)))
+        order = distributions.argsort()
+        likeliest, items = np.empty(len(rows), np.int64), (rows[order], distributions[order], np.zeros(len(rows)))
         kernels.accumulate(frames, frames[:0], items, *self._parameters, False, _NO_COUNTS, _NO_MOMENTS, likeliest)
-        return likeliest
+        return likeliest[order.argsort()]
 
     @property
     def _parameters(self) -> tuple[tuple[NDArray[Any], ...], tuple[NDArray[Any], ...]]:

@@ -1,7 +1,7 @@
 """A tree's nodes: the plain data that it keeps, and the view through which one is edited."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pyjanus.acoustic.ptrees import NONE, name_of_item
 from pyjanus.acoustic.questions import DONT_KNOW, NO, YES, Question
@@ -25,6 +25,20 @@ class Node:
     ptree: str = NONE
 
 
+def _successor(answer: int, doc: str) -> Any:
+    def read(self: "TreeNode") -> str:
+        return self.node.successors[answer]
+
+    def write(self: "TreeNode", value: str) -> None:
+        if value != NONE and self.name in self.tree.below(self.tree[value].name):
+            raise JanusError(f"{value} leads to {self.name}, so the tree would have a cycle")
+        self.node.successors[answer] = value
+        self.tree.revision.count += 1
+
+    read.__doc__ = doc
+    return property(option(read), write)
+
+
 class TreeNode(JanusObject):
     """A question with a successor for each answer, or a leaf with a model. "-" stands for none."""
 
@@ -42,35 +56,9 @@ class TreeNode(JanusObject):
         self.node.asks = self.tree.question_set.include(value)
         self.tree.revision.count += 1
 
-    @property
-    @option
-    def no(self) -> str:
-        """the successor when the answer is no"""
-        return self.node.successors[NO]
-
-    @no.setter
-    def no(self, value: str) -> None:
-        self._link(NO, value)
-
-    @property
-    @option
-    def yes(self) -> str:
-        """the successor when the answer is yes"""
-        return self.node.successors[YES]
-
-    @yes.setter
-    def yes(self, value: str) -> None:
-        self._link(YES, value)
-
-    @property
-    @option
-    def undef(self) -> str:
-        """the successor when the context is too short to tell"""
-        return self.node.successors[DONT_KNOW]
-
-    @undef.setter
-    def undef(self, value: str) -> None:
-        self._link(DONT_KNOW, value)
+    no = _successor(NO, "the successor when the answer is no")
+    yes = _successor(YES, "the successor when the answer is yes")
+    undef = _successor(DONT_KNOW, "the successor when the context is too short to tell")
 
     @property
     def model(self) -> str:
@@ -114,9 +102,3 @@ class TreeNode(JanusObject):
 
     def summary(self) -> str:
         return f"asks {self.question}" if self.node.asks else f"model {self.model}"
-
-    def _link(self, answer: int, successor: str) -> None:
-        if successor != NONE and self.name in self.tree.below(self.tree[successor].name):
-            raise JanusError(f"{successor} leads to {self.name}, so the tree would have a cycle")
-        self.node.successors[answer] = successor
-        self.tree.revision.count += 1

@@ -261,24 +261,3 @@ def worst_stretch(costs: Array, floors: Array, allowance: float) -> float:
         running = max(0.0, running + costs[t] - floors[t] - allowance)
         worst = max(worst, running)
     return worst
-
-
-@kernel
-def distinct(senones: Array) -> tuple[Array, Array]:
-    """The senones that occur, and for each entry its place among them."""
-    largest = 0
-    for senone in senones:
-        largest = max(largest, senone)
-    place, found, places = (
-        np.zeros(largest + 1, np.int32),
-        np.zeros(len(senones), np.int32),
-        np.zeros(len(senones), np.int32),
-    )
-    count = 0
-    for i in range(len(senones)):
-        if place[senones[i]] == 0:
-            found[count] = senones[i]
-            count += 1
-            place[senones[i]] = count
-        places[i] = place[senones[i]] - 1
-    return found[:count], places

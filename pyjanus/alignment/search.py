@@ -66,7 +66,8 @@ def align(
         raise UtteranceError(f"its transcript needs at least {needed} frames, but there are only {frame_n}")
     if frame_n > MAX_FRAMES:
         raise UtteranceError(f"it has {frame_n:,} frames; the limit is {MAX_FRAMES:,}")
-    senones, column_of = kernels.distinct(graph.senones)
+    senones = np.bincount(graph.senones).nonzero()[0].astype(np.int32)
+    column_of = senones.searchsorted(graph.senones)
     window = min(len(graph.senones), max(MIN_WINDOW, (max_cells or MAX_CELLS) // frame_n))
     lows, cells = np.empty(frame_n, np.int32), np.zeros(frame_n + 1, np.int64)
     # Pages of these two that the beam never reaches take no memory.

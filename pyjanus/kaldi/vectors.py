@@ -20,6 +20,7 @@ from pyjanus.files.locations import locate
 from pyjanus.files.text import get_encoding, read_blocks
 from pyjanus.kaldi import tables as kaldi_tables
 from pyjanus.kaldi.arrays import BINARY, pack_header, parse_rows, read_header
+from pyjanus.matrices.blocks import slices
 from pyjanus.objects.marks import FromText
 
 BLOCK_BYTES = 1 << 22
@@ -56,7 +57,7 @@ class _Layout(NamedTuple):
     size: int
 
     def gather(self, data: bytes, starts: NDArray[Any]) -> NDArray[Any]:
-        return _slices(data, starts, self.size).view(self.dtype).reshape(len(starts), -1)
+        return _cut_out(data, starts, self.size).view(self.dtype).reshape(len(starts), -1)
 
 
 def title_of(source: Vectors) -> str:
@@ -131,7 +132,7 @@ def _check_shape(shape: tuple[int, ...], place: str) -> int:
     return max(shape)
 
 
-def _slices(data: bytes, starts: NDArray[Any], size: int) -> NDArray[Any]:
+def _cut_out(data: bytes, starts: NDArray[Any], size: int) -> NDArray[Any]:
     """Copy `size` bytes from each start."""
     return np.ndarray((len(data) - size + 1,), f"V{size}", data, strides=(1,))[starts]
 
@@ -244,8 +245,7 @@ def _matrix_blocks(names: list[str] | None, matrix: Any, title: str) -> Iterator
     if len(keys) != len(vectors):
         raise JanusError(f"{title} have {len(keys)} keys for {len(vectors)} rows")
     dtype = np.result_type(vectors.dtype, np.float32)
-    for start in range(0, len(keys), BLOCK_ROWS):
-        rows = slice(start, start + BLOCK_ROWS)
+    for rows in slices(len(keys), BLOCK_ROWS):
         yield VectorTable(keys[rows], vectors[rows].astype(dtype, copy=False))
 
 
@@ -285,8 +285,7 @@ def _scp_entries(file: str) -> Iterator[tuple[Sequence[int], list[str], Sequence
             numbers = [number for number, line in lines.items() if line and not line.startswith(kaldi_tables.COMMENTS)]
             fields = [field for number in numbers for field in _parse_scp_line(lines[number], f"{file}:{number}")]
         keys, archives, offsets = fields[::3], fields[1::3], np.fromiter(map(int, fields[2::3]), np.int64)
-        for start in range(0, len(keys), BLOCK_ROWS):
-            rows = slice(start, start + BLOCK_ROWS)
+        for rows in slices(len(keys), BLOCK_ROWS):
             yield numbers[rows], keys[rows], archives[rows], offsets[rows]
 
 
@@ -315,7 +314,7 @@ def _read_alike(stream: IO[bytes], offsets: NDArray[Any], archive: str) -> NDArr
         starts = np.arange(len(offsets)) * size
     if len(data) < starts[-1] + size:
         return None
-    if _slices(data, starts, len(layout.header)).tobytes() != layout.header * len(starts):
+    if _cut_out(data, starts, len(layout.header)).tobytes() != layout.header * len(starts):
         return None
     return layout.gather(data, starts + len(layout.header))
 

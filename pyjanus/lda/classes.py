@@ -104,7 +104,5 @@ class FrameClasses(NamedSet[Item], Accumulator):
         self._class_of = {index: kept for index, kept in self._class_of.items() if kept != name}
         self._table = None
 
-    def __eq__(self, other: Any) -> bool:
-        return self is other
-
+    __eq__ = object.__eq__
     __hash__ = object.__hash__

@@ -5,6 +5,7 @@ import numpy as np
 from pyjanus.errors import JanusError, log
 from pyjanus.files import FilePath
 from pyjanus.lda.statistics import ClassStatistics
+from pyjanus.matrices.blocks import slices
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.matrices.simdiag import SINGULAR, joint_diagonalisation, principal_axes
 from pyjanus.objects.progress import progress
@@ -131,8 +132,7 @@ class PldaEstimation:
         # Each speaker's mean splits into a residual and a hidden value, which is size * psi times the residual.
         between, within = np.zeros((2, self.dim, self.dim))
         to_residual = shrink * np.sqrt(sizes)[:, None]
-        for start in range(0, len(self._means), BLOCK_SPEAKERS):
-            rows = slice(start, start + BLOCK_SPEAKERS)
+        for rows in slices(len(self._means), BLOCK_SPEAKERS):
             residual = self._means[rows] @ transform.T
             residual *= to_residual[kinds[rows]]
             within += _gram(residual, self._weights[rows])

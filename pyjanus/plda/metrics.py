@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyjanus.errors import JanusError, log
+from pyjanus.matrices.blocks import slices
 from pyjanus.matrices.dtypes import Floats
 
 BLOCK = 1 << 14
@@ -59,8 +60,8 @@ def actual_cost(targets: Floats, nontargets: Floats, costs: DetectionCosts) -> f
 
 
 def cllr(targets: Floats, nontargets: Floats) -> float:
-    misses = sum(_softplus(-block).sum() for block in _blocks(targets)) / len(targets)
-    false_alarms = sum(_softplus(block).sum() for block in _blocks(nontargets)) / len(nontargets)
+    misses = sum(_softplus(-targets[block]).sum() for block in slices(len(targets), BLOCK)) / len(targets)
+    false_alarms = sum(_softplus(nontargets[block]).sum() for block in slices(len(nontargets), BLOCK)) / len(nontargets)
     return float(misses + false_alarms) / (2 * math.log(2))
 
 
@@ -91,8 +92,8 @@ def logistic_calibration(targets: Floats, nontargets: Floats, p_target: float) -
     def derivatives(line: Floats) -> tuple[float, Floats, Floats]:
         loss, gradient, hessian = 0.0, np.zeros(2), np.zeros((2, 2))
         for scores, prior, label in classes:
-            for block in _blocks(scores):
-                x, weight = (block - centre) / spread, prior / len(scores)
+            for block in slices(len(scores), BLOCK):
+                x, weight = (scores[block] - centre) / spread, prior / len(scores)
                 odds = line[0] * x + line[1]
                 softplus = _softplus(odds)
                 posterior = np.exp(odds - softplus)
@@ -115,10 +116,6 @@ def logistic_calibration(targets: Floats, nontargets: Floats, p_target: float) -
         line, (loss, gradient, hessian) = line - step, tried
     scale = line[0] / spread
     return float(scale), float(line[1] - prior_odds - scale * centre)
-
-
-def _blocks(scores: Floats) -> list[Floats]:
-    return [scores[start : start + BLOCK] for start in range(0, len(scores), BLOCK)]
 
 
 def _softplus(values: Floats) -> Floats:

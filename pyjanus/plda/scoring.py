@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError
 from pyjanus.kaldi.vectors import VectorTable
+from pyjanus.matrices.blocks import slices
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.plda.factors import ScoreFactors
 from pyjanus.plda.front import Front
@@ -65,7 +66,7 @@ class Scorer:
 
     def blocks(self) -> Iterator[Floats]:
         """Yield the enrolments-by-tests matrix, some rows at a time."""
-        for rows in _slices(len(self._enrol), max(BLOCK_SCORES // len(self._test), 16)):
+        for rows in slices(len(self._enrol), max(BLOCK_SCORES // len(self._test), 16)):
             yield self._normalised(self._enrol[rows] @ self._test.T, (rows, None), slice(None))
 
     def _normalised(self, scores: Floats, enrol: Any, test: Any) -> Floats:
@@ -116,14 +117,10 @@ def _distinct(indices: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     return np.flatnonzero(used), (np.cumsum(used) - 1)[indices]
 
 
-def _slices(size: int, step: int) -> Iterator[slice]:
-    return (slice(start, start + step) for start in range(0, size, step))
-
-
 def _fill(size: int, compute: Callable[[slice], Floats], step: int = 256) -> Floats:
     """Compute an array's rows in blocks, so that the temporaries stay small."""
     result = np.zeros(0)
-    for rows in _slices(size, step):
+    for rows in slices(size, step):
         block = compute(rows)
         if not rows.start:
             result = np.empty((size, *block.shape[1:]))

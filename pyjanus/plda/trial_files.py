@@ -18,6 +18,7 @@ from pyjanus.kaldi.speaker_lists import Trials
 from pyjanus.kaldi.tables import parse_specifier
 from pyjanus.kaldi.vectors import Vectors, VectorTable, read_vector_blocks, read_vectors, title_of
 from pyjanus.lda.statistics import run_sums
+from pyjanus.matrices.blocks import slices
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.progress import progress
 from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer
@@ -77,9 +78,9 @@ def read_enrolments(
 
 def trial_blocks(trials: Trials) -> Generator[slice]:
     with progress("scores", len(trials)) as advance:
-        for start in range(0, len(trials), BLOCK_TRIALS):
-            yield slice(start, start + BLOCK_TRIALS)
-            advance(min(BLOCK_TRIALS, len(trials) - start))
+        for block in slices(len(trials), BLOCK_TRIALS):
+            yield block
+            advance(block.stop - block.start)
 
 
 def write_trials(out: FilePath, trials: Trials, scores_of: Callable[[slice], Floats]) -> None:
@@ -121,8 +122,7 @@ class _Lines:
         self._enrol, self._test = self._formats(enrol, b" ", file), self._formats(test, b" %.7f\n", file)
 
     def format(self, enrol: NDArray[Any], test: NDArray[Any], scores: Floats) -> Iterator[bytes]:
-        for start in range(0, len(scores), BLOCK_LINES):
-            rows = slice(start, start + BLOCK_LINES)
+        for rows in slices(len(scores), BLOCK_LINES):
             padded = np.strings.add(self._enrol[enrol[rows]], self._test[test[rows]]).tobytes()
             yield padded.translate(None, b"\0") % tuple(scores[rows].tolist())
 
