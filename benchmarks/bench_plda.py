@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import PYJANUS, Row, compare, measure, measure_kaldi
+from benchmarks.harness import PYJANUS, Row, compare, in_turns, measure, measure_kaldi
 from pyjanus.files.atomic import write_lines
 from pyjanus.kaldi.tables import write_ark
 from pyjanus.plda import PLDA
@@ -71,9 +72,11 @@ def rows(work: Path) -> Iterator[Row]:
     make_data(work)
     train = "PLDA plda; plda accuVectors {} utt2spk; plda update {}; plda save ours.plda"
     for source, target in (("ark:train.ark", "5, under 400 MB"), ("scp:train.scp", "")):
-        kaldi = measure_kaldi(f"ivector-compute-plda ark:spk2utt {source} kaldi.plda", work, 2)
-        yield compare(f"train, 10 iterations, {source[:3]}", run(work, train.format(source, "-iter 10")), kaldi, target)
-    yield compare("train to convergence, scp (Kaldi: 10 iterations)", run(work, train.format(source, "")), kaldi)
+        peer = partial(measure_kaldi, f"ivector-compute-plda ark:spk2utt {source} kaldi.plda", work, 1)
+        ours, kaldi = in_turns(partial(run, work, train.format(source, "-iter 10"), 1), peer)
+        yield compare(f"train, 10 iterations, {source[:3]}", ours, kaldi, target)
+    ours, kaldi = in_turns(partial(run, work, train.format(source, ""), 1), peer)
+    yield compare("train to convergence, scp (Kaldi: 10 iterations)", ours, kaldi)
 
     write_trials(work / "held-out", 500_000, labelled=True)
     errors = []
@@ -86,8 +89,9 @@ def rows(work: Path) -> Iterator[Row]:
 
     score = "PLDA plda; plda load kaldi.plda; plda scoreTrials enrol.ark test.ark {} ours.scores"
     kaldi_score = "ivector-plda-scoring kaldi.plda ark:enrol.ark ark:test.ark {} kaldi.scores"
-    kaldi = measure_kaldi(kaldi_score.format("trials"), work, 2)
-    yield compare("500,000 trials", run(work, score.format("trials")), kaldi, "5")
+    peer = partial(measure_kaldi, kaldi_score.format("trials"), work, 1)
+    ours, kaldi = in_turns(partial(run, work, score.format("trials"), 1), peer)
+    yield compare("500,000 trials", ours, kaldi, "5")
     ours, theirs = (np.loadtxt(work / name, usecols=2) for name in ("ours.scores", "kaldi.scores"))
     yield Row("largest difference from Kaldi's scores", f"{np.abs(ours - theirs).max():.1e}", target="1e-4")
 
