@@ -71,7 +71,7 @@ class FeatureSet(EvaluatedSet):
         name = function.__name__
         if hasattr(cls, name) and name not in cls.user_methods:
             raise JanusError(f"{janus_spelling(name)} is already part of {cls.__name__}; choose another name")
-        setattr(cls, name, feature_method(function))
+        setattr(cls, name, feature_method(function, copy=True))
         cls.user_methods = cls.user_methods | {name: function}
         return function
 

@@ -13,11 +13,12 @@ Arguments = ParamSpec("Arguments")
 
 
 def feature_method(
-    function: Callable[Concatenate[Any, Arguments], Any], *names: str
+    function: Callable[Concatenate[Any, Arguments], Any], *names: str, copy: bool = False
 ) -> Callable[Concatenate[EvaluatedSet, str, str, Arguments], None]:
     """The function gets the source's array; annotate it `Frames` to refuse samples, or `Feature` to get the timing too.
 
-    It returns an array, which keeps the source's timing, or a Feature from `source.derive`.
+    It returns an array, which keeps the source's timing, or a Feature from `source.derive`. With `copy` it may
+    use that array again for the next utterance.
     """
     first, *others = inspect.signature(function, eval_str=True).parameters.values()
     takes_feature = first.annotation is Feature
@@ -35,7 +36,8 @@ def feature_method(
             raise
         if result is None:
             raise JanusError(f"{function.__name__} returned nothing; it must return the new feature's array")
-        self[dst] = result if isinstance(result, Feature) else source.derive(result)
+        feature = result if isinstance(result, Feature) else source.derive(result)
+        self[dst] = feature.copy_for(self) if copy else feature
 
     leading = [
         inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY, annotation=str) for name in ("self", "dst", "src")

@@ -101,10 +101,6 @@ class ClassStatistics:
         classes = classes[seen]
         self.reserve(int(classes.max(initial=-1)) + 1)
         before, added = self.counts[classes], other.counts[seen]
-        if not before.any():
-            self.counts[classes], self.means[classes] = added, other.means[seen]
-            self.scatter = self.scatter + other.scatter
-            return
         share = added / (before + added)
         shift = other.means[seen] - self.means[classes]
         # Two halves of a class scatter about their joint mean by this much more than about their own.

@@ -1,6 +1,6 @@
 """A pass's work on one chunk of utterances: each step is taken for a whole batch of them before the next step.
 
-Short steps run about twice as fast when they follow each other, since their code then stays in the processor's caches.
+Short steps run faster when they follow each other, since their code then stays in the processor's caches.
 The senones accumulate once for the batch, which gives each Gaussian enough frames to fill the vector registers.
 """
 
@@ -85,13 +85,14 @@ class Pass(LoopBody):
         return results, None
 
     def _next_batch(self, jobs: Iterator[Job]) -> list[Job]:
-        """Other accumulators than the senones read the FeatureSet's current utterance, so they get batches of one."""
+        """Other accumulators, and a cost function, may read the FeatureSet's current utterance: they get one alone."""
         batch, frame_n = [], 0
+        most = 1 if self.others or self.senones.cost_function else BATCH_UTTERANCES
         for job in jobs:
             batch.append(job)
             if _attempt(self._read, job) and (self.trains or self.aligns):
                 frame_n += len(job.utterance.frames)
-            if self.others or frame_n >= BATCH_FRAMES or len(batch) == BATCH_UTTERANCES:
+            if frame_n >= BATCH_FRAMES or len(batch) == most:
                 break
         return batch
 
@@ -121,8 +122,6 @@ class Pass(LoopBody):
     def _make_graph(self, job: Job) -> None:
         make_hmm(self.hmm, job.text, self.opt_word)
         job.graph = self.hmm.graph
-        if self.aligns and self.method != "flat":
-            _ = job.graph.arcs
 
     def _align(self, job: Job) -> None:
         if self.method == "flat":

@@ -105,6 +105,29 @@ def test_batches_give_what_single_utterances_give(dbase, monkeypatch, align):
     np.testing.assert_allclose(found[1:], found[:1] * 2, rtol=1e-5)
 
 
+def test_a_batch_keeps_frames_that_a_method_of_the_user_writes_over(dbase):
+    class Reusing(pyjanus.FeatureSet):
+        pass
+
+    buffer = np.empty((1000, 3), "f4")
+
+    @Reusing.method
+    def into_buffer(frames):
+        return np.positive(frames, out=buffer[: len(frames)])
+
+    fs = Reusing()
+    fs.set_desc(lambda fs, arg: (fs.read("X", arg["file"]), fs.into_buffer("X", "X")))
+    kept = [(fs.eval(dbase[key]), fs.frames("X"))[1] for key in ("u0", "u1")]
+    np.testing.assert_array_equal(kept[0], np.load("u0.npy"))
+
+
+def test_a_cost_function_sees_its_own_utterance_as_the_current_one(dbase):
+    task, trainer = trainer_for(dbase)
+    fs, senone_n = task.fs, len(task.sns)
+    task.sns.cost_function = lambda frames: np.zeros((len(fs["X"]), senone_n))
+    assert trainer.accu(list(dbase) * 3).frame_n == 3 * sum(len(np.load(each["file"])) for each in dbase.values())
+
+
 def test_a_batch_names_an_utterance_of_another_width(dbase):
     (_, trainer), labels = trainer_for(dbase), pyjanus.LabelStore("labels")
     trainer.train(list(dbase), save=labels)
