@@ -108,7 +108,8 @@ def test_a_warp_is_applied_to_just_the_blocks_that_are_asked_for(system, joined)
 
 def test_a_long_recording_is_transcribed(demo, system, joined):
     said = [word for each in demo.utterances[:48] for word in each.words]
-    heard = system.transcribe(joined[0], nbest=3)
+    noise = np.random.default_rng(0).normal(0, 0.003, len(joined[0]))  # clean synthetic speech has no close rivals
+    heard = system.transcribe(joined[0] + noise, nbest=3)
     assert Levenshtein.distance(heard.text.split(), said) < 0.1 * len(said)
     assert heard.alternatives[0] == heard.text and len(set(heard.alternatives)) == 3
     assert heard.spoken[-1].end > joined[1][-2]
