@@ -33,6 +33,7 @@ from pyjanus.decoder.ibis import LingKS
 from pyjanus.decoder.language_model import Lm
 from pyjanus.adaptation.ml_adapt import MLAdapt
 from pyjanus.training.mllt import MLLT
+from pyjanus.training.neural_net import NeuralNet
 from pyjanus.objects.marks import Option
 from pyjanus.decoder.ibis import PHMMSet
 from pyjanus.plda.backend import PldaBackend as PLDA
@@ -115,6 +116,7 @@ __all__ = [
     "Lm",
     "MLAdapt",
     "MLLT",
+    "NeuralNet",
     "Option",
     "PHMMSet",
     "PLDA",

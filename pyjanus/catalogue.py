@@ -39,6 +39,7 @@ TYPES = {
     "SampleSet": "training.samples",
     "PolyphoneSet": "training.polyphones",
     "MLLT": "training.mllt",
+    "NeuralNet": "training.neural_net",
     "Adapter": "adaptation.adapter",
     "WarpPicker": "adaptation.warp_picker",
     "MLAdapt": "adaptation.ml_adapt",

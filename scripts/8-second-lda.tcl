@@ -8,8 +8,12 @@ LabelStore labels triphone-labels
 
 WarpPicker picker fs
 if {[picker calibrate [lmap utt [everyNth [expr {max(1, [llength $trainIDs] / 16)}] [usable $trainIDs]] { trainer record $utt }]]} {
-    parallelForeach utt $trainIDs -merge picker -skip skipped {*}$parallel { trainer eval $utt; picker accu }
-    set warps [lsort -real [picker update]]
+    # The picker keeps frames for each speaker, so it gets them in batches, and learns from the first.
+    set warps {}
+    foreach batch [speakerBatches $trainIDs 200] {
+        parallelForeach utt $batch -merge picker -skip skipped {*}$parallel { trainer eval $utt; picker accu }
+        set warps [lsort -real [concat $warps [picker update -train [expr {$warps eq ""}]]]]
+    }
     puts "  VTLN warps from [lindex $warps 0] to [lindex $warps end]"
 }
 normaliseSpeakers

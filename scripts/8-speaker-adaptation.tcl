@@ -1,5 +1,5 @@
-# Speaker-adaptive training: an fMLLR transform for each speaker, then a new tree and new models over the transformed
-# frames. Saves exp/final, with the Adapter that finds a new speaker's transform.
+# Speaker-adaptive training: an fMLLR transform for each speaker, then a new tree, new Gaussians and a neural net over the
+# transformed frames. Saves exp/final, with the Adapter that finds a new speaker's transform.
 source [file join [file dirname [info script]] startup.tcl]
 source $scripts/words.tcl
 
@@ -23,6 +23,9 @@ newLabels final-labels
 trainPass relabel $ids [expr {$gaussianN / 2}]
 adaptSpeakers $ids
 train {labels labels relabel labels} $ids $gaussianN
+weighVariants $ids
+NeuralNet net sns
+trainNet $ids 0
 
 # The held-out speakers choose the weight and the penalty, and then join the others.
 file delete tuned
@@ -38,5 +41,6 @@ if {[llength $heldOut]} {
     adaptSpeakers $heldOut
     train {labels labels} $trainIDs 0
 }
+trainNet $trainIDs 1
 makeAdapter $trainIDs
 system save final

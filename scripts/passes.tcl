@@ -75,24 +75,50 @@ proc usable {ids} {
     without $ids [lmap each [skipped puts] { lindex $each 0 }]
 }
 
+# The usable utterances in batches, each with all those of at most so many speakers, taken evenly from the list.
+proc speakerBatches {ids most} {
+    set speakers [trainer speakers [usable $ids]]
+    lmap batch [dealt [expr {([llength $speakers] + $most - 1) / $most}] $speakers] { concat {*}$batch }
+}
+
 # Improve the speakers' fMLLR transforms along the labels. Statistics are held for 100 speakers at a time.
 proc adaptSpeakers {ids} {
     # As for a new speaker, there is no transform without five seconds of speech.
     [SignalAdapt fmllr sns] configure -diagonalCount 500
     foreach model [speechModels] { fmllr add $model }
-    set speakers [trainer speakers [usable $ids]]
     set gain 0
     set frames 0
-    for {set first 0} {$first < [llength $speakers]} {incr first 100} {
-        incr frames [set count [lindex [trainer accu [concat {*}[lrange $speakers $first $first+99]] fmllr -labels labels] 0]]
+    foreach batch [speakerBatches $ids 100] {
+        incr frames [set count [lindex [trainer accu $batch fmllr -labels labels] 0]]
         set gain [expr {$gain + $count * [fmllr update]}]
     }
-    puts [format "  fMLLR gain %.3f a frame, %d speakers" [expr {$gain / $frames}] [llength $speakers]]
+    puts [format "  fMLLR gain %.3f a frame" [expr {$gain / $frames}]]
+}
+
+# Count how often the labels have each variant of a word, for the search.
+proc weighVariants {ids} {
+    dict weighVariants [concat {*}[parallelForeach utt [usable $ids] -skip skipped {*}$::parallel {
+        hmm make [field $utt text] -optWord [system configure -optWord]
+        labels load $utt p -hmm hmm
+        lmap word [p words] { lindex $word 0 }
+    }]]
+}
+
+# The first (0) or the second (1) half of the net's training, over which its rate falls to 0. It takes the utterances in
+# parts of at most 100,000 frames.
+proc trainNet {ids half} {
+    set parts [dealt [expr {1 + $::frameN / 100000}] [usable $ids]]
+    set updateN [expr {[llength $parts] * [modelSize netPassN]}]
+    for {set k [expr {($half * $updateN + 1) / 2}]} {2 * $k < ($half + 1) * $updateN} {incr k} {
+        trainer accu [lindex $parts [expr {$k % [llength $parts]}]] net -labels labels
+        set cost [net update [expr {0.005 * (1 - ($k + 0.5) / $updateN)}]]
+    }
+    if {[info exists cost]} { puts [format "  neural net, cross-entropy %.3f a frame" $cost] }
 }
 
 # Hand the Gaussians to the system's Adapter, and leave speaker-independent ones in the codebooks for the first pass.
 proc makeAdapter {ids} {
-    Adapter adapter sns -picker picker
+    Adapter adapter sns -picker picker -net [expr {[modelSize netPassN] ? "net" : ""}]
     foreach model [speechModels] { adapter add $model }
     sns clearAccus
     trainer accu $ids adapter -labels labels
@@ -106,8 +132,15 @@ proc sample {frames} {
 }
 
 proc everyNth {n items} {
+    lindex [dealt $n $items] 0
+}
+
+# The items dealt out in turn to n lists, or to fewer if that would leave any empty.
+proc dealt {n items} {
+    set lists {}
     set index -1
-    lmap item $items { if {[incr index] % $n} continue; set item }
+    foreach item $items { lset lists [expr {[incr index] % $n}] end+1 $item }
+    return $lists
 }
 
 # How large the models should be for the amount of training data, unless the flag of that name says.
@@ -117,6 +150,7 @@ proc modelSize {what} {
         monoGaussianN { expr {min($::frameN / 300.0, 2000)} }
         leafN { expr {min(0.56 * $::frameN ** 0.5, 10000)} }
         gaussianN { expr {min(2.4 * $::frameN ** 0.6, 200000)} }
+        netPassN { expr {$::frameN < 90000 ? 0 : max(2, min(6, 6e6 / $::frameN))} }
     }])}
 }
 

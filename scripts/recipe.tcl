@@ -24,7 +24,7 @@ if {$hasOnlyLabels} {
 # The stamp stands for all that training reads. The audio counts by its features, so a file's name and time do not.
 chooseFrontEnd cepstra
 set trainChecksums [trainer checksums $trainIDs STATIC]
-set records [lmap utt $trainIDs { catch {dbase get $utt} record; set record }]
+set records [lmap utt $trainIDs { catch {dbase get $utt} record; checksum $record }]
 set settings [lmap {flag _ _ _} $trainingFlags { list $flag $opt([string range $flag 1 end]) }]
 set stamp [checksum [list $trainIDs $records $trainChecksums $settings [needsHeldOut]] -files $files]
 

@@ -2,13 +2,13 @@
 
 import zlib
 from collections.abc import Callable, Sequence
-from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyjanus.acoustic.mixtures import Gaussians
-from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
+from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance, joined
 from pyjanus.acoustic.senones import MixtureScorer, SenoneSet
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.adaptation import fmllr
@@ -19,49 +19,71 @@ from pyjanus.errors import JanusError, some_names
 from pyjanus.features.evaluation import AnyRecord, as_record
 from pyjanus.features.speaker_norm import SpeakerNorm, affine
 from pyjanus.files.stored import Arrays, StoredFormat
-from pyjanus.matrices.dtypes import Floats
+from pyjanus.matrices.dtypes import Floats, Singles
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.skips import where_possible
-from pyjanus.training.mllt import likeliest_gaussians
+from pyjanus.training.neural_net import NeuralNet
 
-ADAPTER_FORMAT = StoredFormat("adapter")
+ADAPTER_FORMAT = StoredFormat("adapter", 2)
+"""Version 2 added the net and "stateLength"."""
 DECODING_PASSES = 2
 ROUNDS = 2
 """Estimates from one first pass. The second gives each frame to its Gaussian after the first's transform."""
+SURE = 0.9
+"""After a first pass with this mean confidence, another would find much the same words."""
+TEMPO_POWER = 1.5
+"""Above 1, because a first pass finds too many words in slow speech and too few in fast speech."""
+SCALES = 0.4, 2.0
+GAUSSIANS_WEIGHT, NET_WEIGHT = 0.45, 1.2
+"""Their sum suits the same weight of the language model as the Gaussians do alone."""
 
 Recording = Callable[[float], Utterance]
 """From a VTLN warp to an utterance whose frames are the SpeakerNorm's source. `Adapter.recording` makes one."""
 FirstPass = Callable[[int, Utterance, Scorer], Posteriors]
 """Aligns or decodes the recording of this index. Gammas are confidences. An UtteranceError leaves the recording out."""
-Passed = list[tuple[Utterance, Posteriors]]
-Speakers = dict[str, tuple[float, Floats, Floats]]
-"""Each one's warp, mean and transform."""
+_NONE = np.zeros(0)
 
 
 class Adapted(NamedTuple):
     """What has been found out about one speaker. It changes nothing in the models, so threads can share them."""
 
-    senone_set: SenoneSet
-    norm: SpeakerNorm
+    adapter: "Adapter"
     warp: float
     mean: Floats
-    transform: Floats
-    """[A b], or empty."""
-    gaussians: Gaussians | None
-    """To score with, in place of the codebooks' own."""
+    transform: Floats = _NONE
+    """[A b]. Without one, the codebooks' own Gaussians are used."""
+    scale: float | None = None
+    """For recognition: it multiplies the costs, which then include the net's."""
 
     def prepare(self, recording: Recording) -> tuple[Utterance, Scorer]:
         """A recording of this speaker, ready to be aligned or decoded."""
-        return self.scored(recording(self.warp))
+        return self.adapter._scored(self, self.adapter._plain(recording(self.warp), self.mean))
 
-    def scored(self, source: Utterance) -> tuple[Utterance, Scorer]:
-        """The same for a recording that has been read at this speaker's warp."""
-        frames = affine(self.norm.untransformed(source.frames, self.mean), self.transform)
-        utterance = source._replace(streams=({self.norm.target: frames},))
-        if self.gaussians is None:
-            return utterance, self.senone_set.scorer(utterance)
-        return utterance, MixtureScorer(self.senone_set, utterance, self.gaussians)
+
+class _RecognitionScorer(NamedTuple):
+    gaussians: Scorer
+    net: NeuralNet | None
+    frames: Singles
+    scale: float
+
+    @property
+    def frame_n(self) -> int:
+        return len(self.frames)
+
+    def costs(self, senones: NDArray[Any], first: int, stop: int) -> Singles:
+        costs = self.gaussians.costs(senones, first, stop)
+        if self.net is not None:
+            costs *= GAUSSIANS_WEIGHT
+            costs += NET_WEIGHT * self.net.costs(self.frames, first, stop).take(senones, axis=1)
+        return np.multiply(costs, self.scale, out=costs)
+
+
+class _Statistics(NamedTuple):
+    speakers: dict[str, tuple[Any, ...]]
+    """The fields of each one's Adapted, without the Adapter."""
+    lengths: Floats
+    """The frames and the states that training has counted."""
 
 
 class Adapter(JanusObject, Accumulator):
@@ -71,21 +93,30 @@ class Adapter(JanusObject, Accumulator):
     Before its update, an Adapter only picks the warp and removes the speaker's mean.
     """
 
-    parts = ["senone_set", "picker"]
+    parts = ["senone_set", "picker", "net"]
     min_count = Option(fmllr.FULL_FRAMES, "with fewer frames of speech the transform is diagonal", low=0)
     diagonal_count = Option(fmllr.FULL_FRAMES, "with fewer there is none, and the codebooks' Gaussians are used", low=1)
     max_count = Option(30_000, "no further recording is used once there are so many frames", low=1)
 
-    def __init__(self, senone_set: SenoneSet, *, picker: WarpPicker | None = None) -> None:
-        """picker: chooses each speaker's VTLN warp, if the models were trained with warps"""
+    def __init__(
+        self, senone_set: SenoneSet, *, picker: WarpPicker | None = None, net: NeuralNet | None = None
+    ) -> None:
+        """
+        picker: chooses each speaker's VTLN warp, if the models were trained with warps
+        net: one that was trained on transformed frames; in recognition its costs are added to the Gaussians'
+        """
         if len(senone_set.stream) != 1:
             raise JanusError(f"an Adapter needs a SenoneSet with one stream, not {len(senone_set.stream)}")
         self.senone_set, self._distributions = senone_set, senone_set.stream[0].distrib_set
         self._codebooks, self._counted = self._distributions.codebook_set, Counted(senone_set, 0)
         self._gaussians: Gaussians | None = None
-        self._belongs_to, self.picker = 0, picker
-        self._speakers: Speakers = {}
+        self._belongs_to, self.picker, self.net = 0, picker, net
+        self._state_length = 0.0
+        """The mean number of frames in a counted state of the training data, if it is known."""
+        self._statistics = _Statistics({}, np.zeros(2))
         norm_of(self._codebooks)
+        if net is not None:
+            net.check_serves(senone_set)
 
     @command
     def add(self, distribution: str) -> None:
@@ -104,13 +135,16 @@ class Adapter(JanusObject, Accumulator):
         self._distributions.mixtures.accumulate(
             utterance.streams[0], posteriors.rows, distributions, posteriors.gammas, False, np.ascontiguousarray(plain)
         )
+        self._statistics.lengths[:] += _lengths(self._counted.of(posteriors))
 
     @command
     def update(self) -> None:
         """Take over the codebooks' Gaussians, make those speaker-independent, and drop the speakers' transforms."""
         adapted = Gaussians(*(part.copy() for part in self._distributions.mixtures.gaussians))
         self._codebooks.update()
-        self._gaussians, self._belongs_to, self._speakers = adapted, self._checksum(), {}
+        self._gaussians, self._belongs_to = adapted, self._checksum()
+        frame_n, state_n = self._statistics.lengths
+        self._state_length, self._statistics = float(frame_n / max(state_n, 1)), _Statistics({}, np.zeros(2))
         for speaker in self._norm.values():
             speaker.transform.assign(np.zeros((0, 0)))
 
@@ -127,26 +161,36 @@ class Adapter(JanusObject, Accumulator):
 
         return read
 
-    def adapt(self, recordings: Sequence[Recording], first_pass: FirstPass, pass_n: int = 1) -> Adapted:
+    def adapt(
+        self, recordings: Sequence[Recording], first_pass: FirstPass, pass_n: int = 1, *, recognising: bool = False
+    ) -> Adapted:
         """Adapt to the speaker of these recordings. Those that cannot be read are passed over.
 
         Each further pass starts from the last one's transform. That is of use where the words are unknown.
+        `recognising` adds what only helps to choose words: the net, and a scale for the speaker's tempo.
         """
-        warp, none, gaussians = 1.0, np.zeros(0), self._checked_gaussians()
+        warp, gaussians = 1.0, self._checked_gaussians()
         sources = self._read(recordings, warp)
         if sources and self.picker and (warp := self.picker.pick([each.frames for each in sources.values()])) != 1:
             sources = self._read(recordings, warp)
-        mean = self._norm.mean_of(each.frames for each in sources.values()) if sources else none
-        adapted = Adapted(self.senone_set, self._norm, warp, mean, none, None)
-        least = min(self.min_count, self.diagonal_count)
-        if gaussians is None or sum(len(each.frames) for each in sources.values()) < least:
+        adapted = Adapted(
+            self, warp, self._norm.mean_of(each.frames for each in sources.values()) if sources else _NONE
+        )
+        least = max(min(self.min_count, self.diagonal_count), 1)
+        if gaussians is None or not pass_n or sum(len(each.frames) for each in sources.values()) < least:
             return adapted
+        plain = {index: self._plain(source, adapted.mean) for index, source in sources.items()}
         for _ in range(pass_n):
-            passed = self._passed(adapted, sources, first_pass)
-            if sum(posteriors.gammas.sum() for _, posteriors in passed) < max(least, 1):
+            passed = self._passed(adapted, plain, first_pass)
+            if sum(posteriors.gammas.sum() for _, posteriors in passed) < least:
                 break
+            utterance, posteriors = joined(passed)
             for _ in range(ROUNDS):
-                adapted = self._improved(adapted, passed, gaussians)
+                adapted = self._improved(adapted, utterance, posteriors, gaussians)
+            if recognising:
+                adapted = adapted._replace(scale=self._scale(*_lengths(posteriors)))
+            if posteriors.gammas.mean() > SURE:
+                break
         return adapted
 
     def learn(self, records: Sequence[AnyRecord], first_pass: FirstPass) -> None:
@@ -154,35 +198,41 @@ class Adapter(JanusObject, Accumulator):
         speakers = set(map(self.senone_set.feature_set.speaker_in, records))
         if len(speakers) != 1 or not all(speakers):
             raise JanusError(f"expected the records of one speaker, not of {some_names(sorted(speakers)) or 'none'}")
-        found = self.adapt([*map(self.recording, records)], first_pass, DECODING_PASSES)
-        self._speakers[speakers.pop()] = found.warp, found.mean, found.transform
+        found = self.adapt([*map(self.recording, records)], first_pass, DECODING_PASSES, recognising=True)
+        self._statistics.speakers[speakers.pop()] = found[1:]
 
     def prepare(self, record: AnyRecord, first_pass: FirstPass) -> tuple[Utterance, Scorer]:
         """An utterance, adapted as was learnt for its speaker, or else on its own."""
-        recording, known = self.recording(record), self._speakers.get(self.senone_set.feature_set.speaker_in(record))
+        recording = self.recording(record)
+        known = self._statistics.speakers.get(self.senone_set.feature_set.speaker_in(record))
         if known is None:
-            return self.adapt([recording], first_pass, DECODING_PASSES).prepare(recording)
-        gaussians = self._checked_gaussians() if known[2].size else None
-        return Adapted(self.senone_set, self._norm, *known, gaussians).prepare(recording)
+            return self.adapt([recording], first_pass, DECODING_PASSES, recognising=True).prepare(recording)
+        self._checked_gaussians()
+        return Adapted(self, *known).prepare(recording)
 
-    def take_statistics(self) -> Speakers | None:
-        taken, self._speakers = self._speakers, {}
-        return taken or None
+    def take_statistics(self) -> _Statistics | None:
+        taken, self._statistics = self._statistics, _Statistics({}, np.zeros(2))
+        return taken if taken.speakers or taken.lengths.any() else None
 
-    def add_statistics(self, statistics: Speakers) -> None:
-        self._speakers |= statistics
+    def add_statistics(self, statistics: _Statistics) -> None:
+        self._statistics.speakers.update(statistics.speakers)
+        self._statistics.lengths[:] += statistics.lengths
 
     def packed(self) -> tuple[dict[str, Any], Arrays]:
         """As facts and arrays, for a system's folder."""
         options = {name: getattr(self, name) for name in ("min_count", "diagonal_count", "max_count")}
         gaussians = self._checked_gaussians()
-        arrays = (gaussians._asdict() if gaussians else {}) | (self.picker.packed() if self.picker else {})
-        return {"options": options, "counted": self._counted.names}, arrays
+        arrays: Arrays = gaussians._asdict() if gaussians else {}
+        for part in self.picker, self.net:
+            arrays |= part.packed() if part else {}
+        return {"options": options, "counted": self._counted.names, "stateLength": self._state_length}, arrays
 
     @classmethod
     def unpacked(cls, senone_set: SenoneSet, facts: dict[str, Any], arrays: Arrays) -> Self:
         picker = WarpPicker.unpacked(senone_set.feature_set, arrays) if "warpMixture" in arrays else None
-        adapter = cls(senone_set, picker=picker)
+        net = NeuralNet.unpacked(senone_set, arrays) if "netCounts" in arrays else None
+        adapter = cls(senone_set, picker=picker, net=net)
+        adapter._state_length = facts.get("stateLength", 0.0)
         for name, value in facts["options"].items():
             setattr(adapter, name, value)
         adapter._counted.names = facts["counted"]
@@ -192,7 +242,8 @@ class Adapter(JanusObject, Accumulator):
         return adapter
 
     def summary(self) -> str:
-        return "mean removal" + ", VTLN" * (self.picker is not None) + ", fMLLR" * (self._gaussians is not None)
+        further = ("VTLN", self.picker), ("fMLLR", self._gaussians), ("a net", self.net)
+        return ", ".join(["mean removal", *(name for name, part in further if part is not None)])
 
     @property
     def _norm(self) -> SpeakerNorm:
@@ -209,20 +260,39 @@ class Adapter(JanusObject, Accumulator):
             )
         return self._gaussians
 
-    def _passed(self, adapted: Adapted, sources: dict[int, Utterance], first_pass: FirstPass) -> Passed:
-        found = where_possible(sources, lambda index: first_pass(index, *adapted.scored(sources[index])))
-        return [(sources[index], self._counted.of(posteriors)) for index, posteriors in found.items()]
+    def _plain(self, source: Utterance, mean: Floats) -> Utterance:
+        return source._replace(streams=({self._norm.target: self._norm.untransformed(source.frames, mean)},))
 
-    def _improved(self, adapted: Adapted, passed: Passed, gaussians: Gaussians) -> Adapted:
-        parts = (
-            fmllr.Statistics.of(
-                *likeliest_gaussians(self.senone_set, 0, adapted.scored(source)[0], posteriors, gaussians),
-                posteriors.gammas,
-            )
-            for source, posteriors in passed
+    def _scored(self, adapted: Adapted, plain: Utterance) -> tuple[Utterance, Scorer]:
+        if not adapted.transform.size or (gaussians := self._gaussians) is None:
+            return plain, self.senone_set.scorer(plain)
+        utterance = plain._replace(streams=({self._norm.target: affine(plain.frames, adapted.transform)},))
+        scorer = MixtureScorer(self.senone_set, utterance, gaussians)
+        if adapted.scale is None:
+            return utterance, scorer
+        return utterance, _RecognitionScorer(scorer, self.net, utterance.frames, adapted.scale)
+
+    def _passed(
+        self, adapted: Adapted, plain: dict[int, Utterance], first_pass: FirstPass
+    ) -> list[tuple[Utterance, Posteriors]]:
+        found = where_possible(plain, lambda index: first_pass(index, *self._scored(adapted, plain[index])))
+        return [(plain[index], self._counted.of(posteriors)) for index, posteriors in found.items()]
+
+    def _improved(self, adapted: Adapted, plain: Utterance, posteriors: Posteriors, gaussians: Gaussians) -> Adapted:
+        frames = affine(plain.frames[posteriors.rows], adapted.transform)
+        chosen = self._distributions.mixtures.with_gaussians(gaussians).likeliest_gaussians(
+            {self._norm.target: frames}, np.arange(len(frames)), self.senone_set.distributions(0, posteriors.senones)
         )
-        found = fmllr.estimate(reduce(fmllr.Statistics.plus, parts), self.min_count, self.diagonal_count)
-        return adapted._replace(transform=fmllr.composed(found.transform, adapted.transform), gaussians=gaussians)
+        means, precisions = (part[chosen].astype(float) for part in gaussians)
+        statistics = fmllr.Statistics.of(frames.astype(float), means, precisions, posteriors.gammas)
+        found = fmllr.estimate(statistics, self.min_count, self.diagonal_count)
+        return adapted._replace(transform=fmllr.composed(found.transform, adapted.transform))
+
+    def _scale(self, frame_n: float, state_n: float) -> float:
+        """A slow speaker's words have more frames but no more evidence, so they would outweigh the language model."""
+        if not self._state_length:
+            return 1.0
+        return float(np.clip((self._state_length * state_n / frame_n) ** TEMPO_POWER, *SCALES))
 
     def _read(self, recordings: Sequence[Recording], warp: float) -> dict[int, Utterance]:
         sources: dict[int, Utterance] = {}
@@ -232,3 +302,8 @@ class Adapter(JanusObject, Accumulator):
             if index in sources and (room := room - len(sources[index].frames)) <= 0:
                 break
         return sources
+
+
+def _lengths(posteriors: Posteriors) -> Floats:
+    """How many frames a path has, and how many states it passes through."""
+    return np.array([len(posteriors.senones), np.count_nonzero(np.diff(posteriors.senones, prepend=-1))], float)

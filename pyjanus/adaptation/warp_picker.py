@@ -62,13 +62,16 @@ class WarpPicker(JanusObject, Accumulator):
         self.add_statistics({self.feature_set.speaker: self._unwarped_source()[::STEP]})
 
     @command
-    def update(self) -> list[float]:
-        """Train the picker, give the speakers their warps, and return those. Their means must be found again."""
+    def update(self, *, train: bool = True) -> list[float]:
+        """Train the picker, give the speakers their warps, and return those. Their means must be found again.
+
+        train: 0 leaves the picker as it is, for a further batch of speakers
+        """
         speakers = {name: vtln.loud(frames) for name, frames in sorted(self._frames.items())}
         usable = [frames for frames in speakers.values() if len(frames) >= vtln.LEAST_FRAMES]
         if self._matrices is None or not speakers:
             raise JanusError("run calibrate and accu first")
-        if usable:
+        if usable and train:
             self._mixture = vtln.train(usable[:: 1 + len(usable) // MOST_TRAINING_SPEAKERS], self._matrices)
         norm, self._frames = self._norm(), {}
         for name, frames in speakers.items():

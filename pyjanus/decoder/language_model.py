@@ -7,7 +7,9 @@ from itertools import chain
 
 import numpy as np
 
+from pyjanus.decoder.hypotheses import Label
 from pyjanus.decoder.lattice import WordLattice
+from pyjanus.decoder.lexical_tree import Role
 from pyjanus.decoder.vocab import Vocab, check_overlap
 from pyjanus.decoder.word_errors import Words, word_list
 from pyjanus.errors import JanusError, log, quoted, some_names
@@ -145,7 +147,13 @@ class Lm(JanusObject):
     def rescore(self, lattice: WordLattice) -> WordLattice:
         """The lattice with this model's probabilities, under the lattice's own weight and penalty."""
         numbers = self.look_up([label.word for label in lattice.labels])
+        costs = self.variant_costs(lattice.labels)
+        numbers = [(number, share + cost) for (number, share), cost in zip(numbers, costs, strict=True)]
         return lattice.rescored(self.model, start_history(self.model), numbers)
+
+    def variant_costs(self, labels: Sequence[Label]) -> list[float]:
+        entries = (self.vocab.dictionary.get(label.variant) if label.role == Role.WORD else None for label in labels)
+        return [entry.cost if entry else 0.0 for entry in entries]
 
     def predicted(self) -> dict[str, tuple[int, float]]:
         """For ")" and each word that can be recognised: the model's word, and a cost to add to that word's.

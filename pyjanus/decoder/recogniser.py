@@ -48,7 +48,7 @@ class Recognition:
     result: "Result"
     labels: list[Label]
     shares: Floats
-    """For each label, the language model's cost for being one of the words that share <unk>."""
+    """For each label, the language model's cost for being that variant, or one of the words that share <unk>."""
     model: NGrams
     settings: Settings
     utterance: Utterance
@@ -151,9 +151,10 @@ class _Compiled:
         self.roles, self.lengths = np.array([(entry.role, len(entry.phones)) for entry in network.entries]).T
         numbers = [predicted[word] if role >= Role.END else (-1, 0.0) for role, word, _ in self.labels]
         words, self.shares = np.array(numbers).T
+        shared, self.shares = self.shares > 0, self.shares + lm.variant_costs(self.labels)
         self.model, self.bigrams_only = lm.model, bigrams_only
         model = self.model.shortened(2) if bigrams_only else self.model
-        self.search = BeamSearch(network, model, words.astype(np.int32), self.shares > 0, start_history(model))
+        self.search = BeamSearch(network, model, words.astype(np.int32), shared, start_history(model))
 
     def is_current(self, model: NGrams, bigrams_only: bool) -> bool:
         return self.edits == edit_count(self.revisions) and self.model is model and self.bigrams_only == bigrams_only

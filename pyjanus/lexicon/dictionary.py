@@ -1,6 +1,8 @@
 """The pronunciation dictionary."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -30,6 +32,9 @@ def base_spelling(name: str) -> str:
 
 class DictWord(JanusObject):
     """A word and its pronunciation."""
+
+    cost = 0.0
+    """How much rarer it is than the word's commonest variant, as a log10. A search adds it to the language model's."""
 
     def __init__(self, name: str, phones: tuple[TaggedPhone, ...]) -> None:
         self.name, self.phones = name, phones
@@ -93,6 +98,20 @@ class Dictionary(DescribedSet[DictWord]):
     def variant_names(self, word: str) -> list[str]:
         """Return the word and its variants."""
         return [entry.name for entry in self.variants(word)]
+
+    @command
+    def weigh_variants(self, spoken: Sequence[str]) -> None:
+        """Make a search favour each word's variants as often as they are spoken. A System saves the result.
+
+        spoken: the variants that alignments of the training data chose, each as often as it was chosen
+        """
+        counts = Counter(self[name].name for name in spoken)
+        for base in filter(self._variants.get, self._variants):
+            entries = self.variants(base)
+            most = max(counts[entry.name] for entry in entries)
+            for entry in entries:
+                entry.cost = math.log10((most + 1) / (counts[entry.name] + 1))
+        self._changed()
 
     @command
     def tag_boundaries(self, tag: str = "WB") -> None:

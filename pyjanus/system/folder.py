@@ -31,8 +31,8 @@ from pyjanus.objects.sets import DescribedSet
 from pyjanus.system.words import LEXICON_FORMAT, LM_FORMAT
 from pyjanus.tcl.script import Script
 
-SYSTEM_FORMAT = StoredFormat("system", 2)
-"""Version 2 added "norm", "parts" and "ptrees"."""
+SYSTEM_FORMAT = StoredFormat("system", 3)
+"""Version 2 added "norm", "parts" and "ptrees", and version 3 "variantCosts"."""
 NORM_FORMAT = StoredFormat("speaker normalisation")
 DISTRUST = "if you trust the system, load it with -trust 1 (from Python, trust=True)"
 INDEX = "system"
@@ -111,6 +111,8 @@ def load_system(folder: FilePath, trust: bool) -> tuple[HMM, dict[str, Any], Par
         topo_set = read(TopoSet(senone_set, read(TmSet(), "trans")), "topoSet")
         amodel_set = AModelSet(read_tree("topoTree", topo_set), facts["root"])
         hmm = HMM(read(Dictionary(phones, tags), "dict"), amodel_set)
+    for name, cost in facts.get("variantCosts", {}).items():
+        hmm.dict[name].cost = cost
     return hmm, facts, {name: PARTS[name].load(files / name) for name in facts.get("parts", ())}
 
 
@@ -157,6 +159,7 @@ def _write_files(files: Path, hmm: HMM) -> dict[str, Any]:
         "pads": {name: tree.pad for name, tree in trees.items()},
         "ptrees": [name for name, tree in trees.items() if tree.hung_ptrees],
         "streams": streams,
+        "variantCosts": {name: entry.cost for name, entry in hmm.dict.items() if entry.cost},
         "norm": feature_set.norm is not None,
         "scoreFct": senone_set.score_fct,
         "samplingRate": feature_set.sampling_rate,

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
-from pyjanus.adaptation.adapter import Adapted, Adapter
+from pyjanus.adaptation.adapter import DECODING_PASSES, Adapted, Adapter
 from pyjanus.alignment.timed import Alignment
 from pyjanus.errors import JanusError, is_fault_of_utterance
 from pyjanus.features.feature import Frames
@@ -38,8 +38,8 @@ class Worker(ABC, Generic[Found]):
 
     adaptation_frames = math.inf
     """No further short recording is adapted to once there are so many frames."""
-    pass_n = 1
-    """Of the first passes that adaptation makes."""
+    recognises = False
+    """The words are unknown, so adaptation makes further passes and adds what helps to choose them."""
 
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None) -> None:
         self.front_end = front_end
@@ -97,8 +97,10 @@ class Worker(ABC, Generic[Found]):
             return None
         clips = [clip for job in jobs for clip in job.clips]
         sources = [partial(job.heard.part, clip.first, clip.stop) for job in jobs for clip in job.clips]
-        pass_n = self.pass_n if pass_n is None else pass_n
-        return self.adapter.adapt(sources, lambda n, *rest: self.first_pass(clips[n], *rest), pass_n)
+        pass_n = (DECODING_PASSES if self.recognises else 1) if pass_n is None else pass_n
+        return self.adapter.adapt(
+            sources, lambda n, *rest: self.first_pass(clips[n], *rest), pass_n, recognising=self.recognises
+        )
 
     def _by_section(self, job: "_Job") -> Iterator[Found]:
         with progress(job.recording.name, len(job.clips)) as advance:

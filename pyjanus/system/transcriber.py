@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
-from pyjanus.adaptation.adapter import DECODING_PASSES, Adapter
+from pyjanus.adaptation.adapter import Adapter
 from pyjanus.alignment.loose_graph import Background, LooseGraph
 from pyjanus.alignment.loose_search import find_route
 from pyjanus.alignment.timed import Alignment
@@ -47,7 +47,7 @@ class Recognised(NamedTuple):
 
 
 class Transcriber(Worker[Recognised]):
-    pass_n = DECODING_PASSES
+    recognises = True
 
     def __init__(
         self, front_end: FrontEnd, adapter: Adapter | None, search: Search, background: Background, nbest: int

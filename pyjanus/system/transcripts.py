@@ -104,6 +104,7 @@ class Pronouncer:
         dictionary = Dictionary(self.dictionary.phones, self.dictionary.tags)
         for name, entry in self.dictionary.items():
             dictionary.add(name, _written(entry.phones))
+            dictionary[name].cost = entry.cost
         modelled, lexicon = self.background.modelled, self.lexicon
         add_words(dictionary, lexicon, (w for w in words if modelled.issuperset(chain(*lexicon.pronunciations(w)))))
         return dictionary

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyjanus.acoustic.codebooks import CodebookSet
-from pyjanus.acoustic.mixtures import Gaussians
 from pyjanus.acoustic.scoring import Posteriors, Utterance
 from pyjanus.acoustic.senones import SenoneSet
 from pyjanus.alignment.path import Path
@@ -60,14 +59,11 @@ def modelled_feature(codebook_set: CodebookSet) -> tuple[str, int]:
 
 
 def likeliest_gaussians(
-    senone_set: SenoneSet, stream: int, utterance: Utterance, posteriors: Posteriors, gaussians: Gaussians | None = None
+    senone_set: SenoneSet, stream: int, utterance: Utterance, posteriors: Posteriors
 ) -> tuple[Floats, NDArray[Any], NDArray[Any]]:
     """For each item its frame, and the mean and the precisions of the Gaussian that most likely produced it."""
     distrib_set, features = senone_set.stream[stream].distrib_set, utterance.streams[stream]
-    (feature, dim), mixtures = (
-        modelled_feature(distrib_set.codebook_set),
-        distrib_set.mixtures.with_gaussians(gaussians),
-    )
+    (feature, dim), mixtures = modelled_feature(distrib_set.codebook_set), distrib_set.mixtures
     frames = features[feature][posteriors.rows].astype(np.float64)
     chosen = mixtures.likeliest_gaussians(
         features, posteriors.rows, senone_set.distributions(stream, posteriors.senones)

@@ -46,6 +46,11 @@ def test_warps_undo_the_speakers_lengths_and_a_saved_picker_agrees(picker):
     new, saved = fs.frames("STATIC"), WarpPicker.unpacked(fs, picker.packed())
     assert saved.pick([new]) == picker.pick([new]) == pytest.approx(1.09 * np.mean(left), abs=0.03)
     assert picker.pick([new[:50]]) == 1
+    before = picker.packed()["warpMixture"]
+    fs.eval({"speaker": "later", "length": 1.09, "seed": 99})
+    picker.accu()
+    assert picker.update(train=False) == pytest.approx([1.09 * np.mean(left)], abs=0.03)
+    assert picker.packed()["warpMixture"] is before
     fs.eval(records[0])
     with pytest.raises(JanusError, match="has a warp already"):
         picker.accu()

@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import pyjanus
 from pyjanus import JanusError
 from pyjanus.decoder import recogniser
+from tests.tasks import speak, toy_task
 
 MAKE = """
 TreeFwd configure -beamWidth 80
@@ -123,3 +125,15 @@ def test_an_utterance_that_is_too_short_or_fails_leaves_no_old_words(task, caplo
         decode(task, "absent")
     with pytest.raises(JanusError, match="there is no hypothesis"):
         task.eval("s.treeFwd.hypoList words")
+
+
+def test_a_rare_variant_costs_more_in_the_search_and_in_a_rescored_lattice():
+    toy = toy_task(ref_n=1)
+    search = pyjanus.Search(vocab := pyjanus.Vocab(dictionary=toy.dict, acoustic_model=toy.amo), pyjanus.Lm(vocab))
+    search.lm.weight, record = 3, {"X": speak(toy, ["ONE(2)"], np.random.default_rng(0), 20)[0]}
+    before = search.decode(eval=record)
+    toy.dict.weigh_variants(["ONE"] * 199 + ["ONE(2)", "TWO"])
+    assert [toy.dict[name].cost for name in ("ONE", "ONE(2)", "TWO")] == [0, 2, 0]
+    assert search.decode(eval=record) == pytest.approx(before + 3 * 2, abs=1e-3)
+    lattice = search.recognise_lattice(utterance := toy.sns.current(), toy.sns.scorer(utterance))
+    assert search.lm.rescore(lattice).best().alignment.score == pytest.approx(before + 3 * 2, abs=1e-3)

@@ -23,6 +23,14 @@ def test_it_transcribes_and_knows_its_lexicon(system):
     assert not system.align("words.flac", "SIX YES NONE NO").unknown
 
 
+def test_a_system_with_a_net_and_weighed_variants_opens(system):
+    later = pyjanus.System(Path(__file__).parents[1] / "fixtures" / "with-net")
+    assert system.adapter.net is None and not any(entry.cost for entry in system.hmm.dict.values())
+    assert later.adapter.summary() == "mean removal, VTLN, fMLLR, a net" and later.hmm.dict["ZERO"].cost == 1
+    later.adapter.diagonal_count = 20
+    assert later.transcribe("words.flac").text == TEXT
+
+
 def test_labels_features_speakers_and_statistics_open(system):
     senones, path = system.hmm.amodel_set.senone_set, pyjanus.Path()
     system.hmm.make(TEXT, opt_word=["SIL"])
