@@ -63,10 +63,14 @@ class Copy:
 
     running = 0
     """How many chunks this process is inside."""
+    _lingering = 0
+    """Bytes of the copies since the last collection. Reference cycles keep them alive after their loops."""
 
     def __init__(self, snapshot: bytes) -> None:
-        if len(snapshot) > LARGE_BYTES:
-            gc.collect()  # to make room: an earlier loop's copy may linger in its reference cycles
+        Copy._lingering += len(snapshot)
+        if Copy._lingering > LARGE_BYTES:
+            gc.collect()
+            Copy._lingering = len(snapshot)
         contents = unpack(snapshot)
         self._body, self._merged = contents.body, contents.merged
         for each in contents.objects:
