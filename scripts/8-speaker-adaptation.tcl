@@ -23,6 +23,8 @@ newLabels final-labels
 trainPass relabel $ids [expr {$gaussianN / 2}]
 adaptSpeakers $ids
 train {labels labels relabel labels} $ids $gaussianN
+adaptSpeakers $ids
+train {labels labels} $ids 0
 weighVariants $ids
 NeuralNet net sns
 trainNet $ids 0

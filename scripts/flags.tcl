@@ -5,7 +5,7 @@ set trainingFlags {
     -monoGaussianN  count {}  "Gaussians of the monophone system; by default one for 300 frames, at most 2000"
     -leafN          count {}  "leaves of the context tree; by default 0.56 frames^0.5, at most 10000"
     -gaussianN      count {}  "Gaussians of the final system; by default 2.4 frames^0.6, at most 200000"
-    -netPassN       int   {}  "passes of the neural net over the data; by default 6, fewer from 3 hours of speech, and no net under 15 minutes"
+    -netPassN       int   {}  "passes of the neural net over the data; by default 5, fewer from 3 hours of speech, and no net under 15 minutes"
     -stack          int   {}  "frames on each side that the second LDA sees; by default 4, or 6 from 90 minutes of speech; fewer for a wide FEAT"
     -ldaDimN        count 40  "dimensions that the second LDA keeps"
     -featureVersion text  {}  "lets prepare/featdesc use all of Tcl; change the text when anything that it uses changes"

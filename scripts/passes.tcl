@@ -150,7 +150,7 @@ proc modelSize {what} {
         monoGaussianN { expr {min($::frameN / 300.0, 2000)} }
         leafN { expr {min(0.56 * $::frameN ** 0.5, 10000)} }
         gaussianN { expr {min(2.4 * $::frameN ** 0.6, 200000)} }
-        netPassN { expr {$::frameN < 90000 ? 0 : max(2, min(6, 6e6 / $::frameN))} }
+        netPassN { expr {$::frameN < 90000 ? 0 : max(2, min(5, 5e6 / $::frameN))} }
     }])}
 }
 

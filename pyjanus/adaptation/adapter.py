@@ -52,16 +52,16 @@ class Adapted(NamedTuple):
     warp: float
     mean: Floats
     transform: Floats = _NONE
-    """[A b]. Without one, the codebooks' own Gaussians are used."""
-    scale: float | None = None
-    """For recognition: it multiplies the costs, which then include the net's."""
+    """[A b]. Without one, the codebooks' own Gaussians are used, and no net."""
+    scale: float = 1.0
+    """Multiplies the costs, to make up for the speaker's tempo."""
 
     def prepare(self, recording: Recording) -> tuple[Utterance, Scorer]:
         """A recording of this speaker, ready to be aligned or decoded."""
         return self.adapter._scored(self, self.adapter._plain(recording(self.warp), self.mean))
 
 
-class _RecognitionScorer(NamedTuple):
+class _AdaptedScorer(NamedTuple):
     gaussians: Scorer
     net: NeuralNet | None
     frames: Singles
@@ -103,7 +103,7 @@ class Adapter(JanusObject, Accumulator):
     ) -> None:
         """
         picker: chooses each speaker's VTLN warp, if the models were trained with warps
-        net: one that was trained on transformed frames; in recognition its costs are added to the Gaussians'
+        net: one that was trained on transformed frames; its costs are added to the Gaussians'
         """
         if len(senone_set.stream) != 1:
             raise JanusError(f"an Adapter needs a SenoneSet with one stream, not {len(senone_set.stream)}")
@@ -162,12 +162,12 @@ class Adapter(JanusObject, Accumulator):
         return read
 
     def adapt(
-        self, recordings: Sequence[Recording], first_pass: FirstPass, pass_n: int = 1, *, recognising: bool = False
+        self, recordings: Sequence[Recording], first_pass: FirstPass, pass_n: int = 1, *, scaled: bool = False
     ) -> Adapted:
         """Adapt to the speaker of these recordings. Those that cannot be read are passed over.
 
         Each further pass starts from the last one's transform. That is of use where the words are unknown.
-        `recognising` adds what only helps to choose words: the net, and a scale for the speaker's tempo.
+        `scaled` also finds a scale for the speaker's tempo, for costs that will be weighed against a language model.
         """
         warp, gaussians = 1.0, self._checked_gaussians()
         sources = self._read(recordings, warp)
@@ -187,7 +187,7 @@ class Adapter(JanusObject, Accumulator):
             utterance, posteriors = joined(passed)
             for _ in range(ROUNDS):
                 adapted = self._improved(adapted, utterance, posteriors, gaussians)
-            if recognising:
+            if scaled:
                 adapted = adapted._replace(scale=self._scale(*_lengths(posteriors)))
             if posteriors.gammas.mean() > SURE:
                 break
@@ -198,7 +198,7 @@ class Adapter(JanusObject, Accumulator):
         speakers = set(map(self.senone_set.feature_set.speaker_in, records))
         if len(speakers) != 1 or not all(speakers):
             raise JanusError(f"expected the records of one speaker, not of {some_names(sorted(speakers)) or 'none'}")
-        found = self.adapt([*map(self.recording, records)], first_pass, DECODING_PASSES, recognising=True)
+        found = self.adapt([*map(self.recording, records)], first_pass, DECODING_PASSES, scaled=True)
         self._statistics.speakers[speakers.pop()] = found[1:]
 
     def prepare(self, record: AnyRecord, first_pass: FirstPass) -> tuple[Utterance, Scorer]:
@@ -206,7 +206,7 @@ class Adapter(JanusObject, Accumulator):
         recording = self.recording(record)
         known = self._statistics.speakers.get(self.senone_set.feature_set.speaker_in(record))
         if known is None:
-            return self.adapt([recording], first_pass, DECODING_PASSES, recognising=True).prepare(recording)
+            return self.adapt([recording], first_pass, DECODING_PASSES, scaled=True).prepare(recording)
         self._checked_gaussians()
         return Adapted(self, *known).prepare(recording)
 
@@ -268,9 +268,7 @@ class Adapter(JanusObject, Accumulator):
             return plain, self.senone_set.scorer(plain)
         utterance = plain._replace(streams=({self._norm.target: affine(plain.frames, adapted.transform)},))
         scorer = MixtureScorer(self.senone_set, utterance, gaussians)
-        if adapted.scale is None:
-            return utterance, scorer
-        return utterance, _RecognitionScorer(scorer, self.net, utterance.frames, adapted.scale)
+        return utterance, _AdaptedScorer(scorer, self.net, utterance.frames, adapted.scale)
 
     def _passed(
         self, adapted: Adapted, plain: dict[int, Utterance], first_pass: FirstPass

@@ -39,7 +39,7 @@ class Worker(ABC, Generic[Found]):
     adaptation_frames = math.inf
     """No further short recording is adapted to once there are so many frames."""
     recognises = False
-    """The words are unknown, so adaptation makes further passes and adds what helps to choose them."""
+    """The words are unknown, so adaptation makes further passes, and scales the costs for the language model."""
 
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None) -> None:
         self.front_end = front_end
@@ -99,7 +99,7 @@ class Worker(ABC, Generic[Found]):
         sources = [partial(job.heard.part, clip.first, clip.stop) for job in jobs for clip in job.clips]
         pass_n = (DECODING_PASSES if self.recognises else 1) if pass_n is None else pass_n
         return self.adapter.adapt(
-            sources, lambda n, *rest: self.first_pass(clips[n], *rest), pass_n, recognising=self.recognises
+            sources, lambda n, *rest: self.first_pass(clips[n], *rest), pass_n, scaled=self.recognises
         )
 
     def _by_section(self, job: "_Job") -> Iterator[Found]:

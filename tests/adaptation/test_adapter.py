@@ -56,10 +56,10 @@ def task():
     return task
 
 
-def adapted_to(task, records, adapter=None, pass_n=1, recognising=True):
+def adapted_to(task, records, adapter=None, pass_n=1):
     adapter = adapter or task.adapter
     recordings = [*map(adapter.recording, records)]
-    return adapter.adapt(recordings, lambda _, *each: task.search.first_pass(*each), pass_n, recognising=recognising)
+    return adapter.adapt(recordings, lambda _, *each: task.search.first_pass(*each), pass_n, scaled=True)
 
 
 def costs_of(adapted, record):
@@ -104,7 +104,7 @@ def test_a_short_recording_is_scored_as_if_there_were_no_adapter(task):
 def test_a_slow_speakers_frames_count_for_less_in_recognition_only(task):
     slow, first_pass = records_of(task, 9, frames_a_state=9), told(task.senones[0][::6].repeat(9))
     aligning, recognising = (
-        task.adapter.adapt([*map(task.adapter.recording, slow)], first_pass, recognising=each) for each in (False, True)
+        task.adapter.adapt([*map(task.adapter.recording, slow)], first_pass, scaled=each) for each in (False, True)
     )
     assert costs_of(recognising, slow[0]) == pytest.approx((6 / 9) ** 1.5 * costs_of(aligning, slow[0]), rel=1e-5)
 
@@ -116,7 +116,7 @@ def test_a_sure_first_pass_is_not_repeated(task, confidence, pass_n):
     assert asked.count(0) == pass_n
 
 
-def test_a_net_adds_its_costs_in_recognition_and_is_saved(task):
+def test_a_net_adds_its_costs_and_is_saved(task):
     net = pyjanus.NeuralNet(task.sns, hidden=[4, 4])
     with pytest.raises(JanusError, match="untrained"):
         pyjanus.Adapter(task.sns, net=net)
