@@ -23,7 +23,7 @@ from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.progress import progress
 from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer
 
-BLOCK_LINES = 1 << 12
+BLOCK_LINES = 1 << 14
 
 DenseFormat = Literal["matrix", "npy", "lines"]
 Blame = Callable[[int], str]
@@ -116,23 +116,33 @@ def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str]
 
 
 class _Lines:
-    """Lines of "enrol test score". Each name is made part of a format string once, not an argument for every line."""
+    """Lines of "enrol test score", joined from tables of their parts. That is faster than printing each score."""
 
     def __init__(self, enrol: list[str], test: list[str], file: str) -> None:
-        self._enrol, self._test = self._formats(enrol, b" ", file), self._formats(test, b" %.7f\n", file)
+        self._enrol, self._test = self._words(enrol, file), self._words(test, file)
+        self._highs, self._lows = (
+            np.array([b"%03d" % n for n in range(1000)]),
+            np.array([b"%04d\n" % n for n in range(10**4)]),
+        )
 
     def format(self, enrol: NDArray[Any], test: NDArray[Any], scores: Floats) -> Iterator[bytes]:
         for rows in slices(len(scores), BLOCK_LINES):
-            padded = np.strings.add(self._enrol[enrol[rows]], self._test[test[rows]]).tobytes()
-            yield padded.translate(None, b"\0") % tuple(scores[rows].tolist())
+            fractions, wholes = np.modf(np.abs(scores[rows]))
+            carries, decimals = np.divmod(np.rint(fractions * 1e7).astype(np.int32), 10**7)
+            # As bits, so that -0.5 keeps its sign.
+            bits, kinds = np.unique(np.copysign(wholes + carries, scores[rows]).view(np.int64), return_inverse=True)
+            heads = np.array([b"%.0f." % whole for whole in bits.view(np.float64).tolist()])
+            highs, lows = np.divmod(decimals, 10**4)
+            parts = self._enrol[enrol[rows]], self._test[test[rows]], heads[kinds], self._highs[highs], self._lows[lows]
+            yield np.rec.fromarrays(parts).tobytes().translate(None, b"\0")
 
     @staticmethod
-    def _formats(names: list[str], ending: bytes, file: str) -> NDArray[np.bytes_]:
-        text = encode(" ".join(names), file).replace(b"%", b"%%")
+    def _words(names: list[str], file: str) -> NDArray[np.bytes_]:
+        text = encode(" ".join(names), file)
         words = text.split(b" ")
         if len(words) != len(names) or words != text.replace(b"\0", b" ").split():
             raise JanusError(f"{file}: a key that is empty or has a blank in it cannot be written in a column")
-        return np.strings.add(words, ending)
+        return np.strings.add(words, b" ")
 
 
 def _average(source: Vectors, utterances_of: dict[str, list[str]], spk2utt: str) -> Enrolments:

@@ -111,3 +111,12 @@ def test_one_kind_of_trial_is_not_enough():
     Path("scores").write_text("a x 1 target\n")
     with pytest.raises(JanusError, match="1 of 1 are targets"):
         Scores("scores").eer()
+
+
+def test_scores_are_written_as_printf_writes_them():
+    random = np.random.default_rng(0)
+    values = [0.0, -0.0, -0.5, -1e-9, 0.99999996, -9.99999996, 1e8 - 2e-8, 1e30, -1e300]
+    values += (random.normal(size=2000) * 10 ** random.uniform(-8, 12, 2000)).tolist()
+    Scores([(f"100%{number}", "t", value) for number, value in enumerate(values)]).write("out")
+    with open("out") as stream:
+        assert stream.read() == "".join(f"100%{number} t {value:.7f}\n" for number, value in enumerate(values))
