@@ -247,8 +247,10 @@ class PathItems(JanusObject):
 
     def used_rows(self) -> slice | NDArray[np.intp]:
         """The rows of `table` that are items."""
-        if 0 not in self.filled:
+        if (gap := self.filled.find(0)) < 0:
             return slice(self._size)
+        if self._size == self.frame_count and self.filled.count(1) == gap:  # labels often lack just the last frame
+            return slice(gap)
         return np.concatenate(
             [np.flatnonzero(np.frombuffer(self.filled, np.uint8)), np.arange(self.frame_count, self._size)]
         )
