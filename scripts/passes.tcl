@@ -104,21 +104,22 @@ proc weighVariants {ids} {
     }]]
 }
 
-# The first (0) or the second (1) half of the net's training, over which its rate falls to 0. It takes the utterances in
-# parts of at most 100,000 frames.
-proc trainNet {ids half} {
-    set parts [dealt [expr {1 + $::frameN / 100000}] [usable $ids]]
-    set updateN [expr {[llength $parts] * [modelSize netPassN]}]
-    for {set k [expr {($half * $updateN + 1) / 2}]} {2 * $k < ($half + 1) * $updateN} {incr k} {
-        trainer accu [lindex $parts [expr {$k % [llength $parts]}]] net -labels labels
-        set cost [net update [expr {0.005 * (1 - ($k + 0.5) / $updateN)}]]
+# Train the NeuralNet "net" on parts of at most 100,000 frames, and return its name, or nothing if there is to be none.
+proc trainNet {ids} {
+    set parts [concat {*}[lrepeat [modelSize netPassN] [dealt [expr {1 + $::frameN / 100000}] [usable $ids]]]]
+    if {![llength $parts]} return
+    NeuralNet net sns
+    foreach part $parts {
+        trainer accu $part net -labels labels
+        set cost [net update [expr {0.005 * (1 - ([incr updateN] - 0.5) / [llength $parts])}]]
     }
-    if {[info exists cost]} { puts [format "  neural net, cross-entropy %.3f a frame" $cost] }
+    puts [format "  neural net, cross-entropy %.3f a frame" $cost]
+    return net
 }
 
 # Hand the Gaussians to the system's Adapter, and leave speaker-independent ones in the codebooks for the first pass.
-proc makeAdapter {ids} {
-    Adapter adapter sns -picker picker -net [expr {[modelSize netPassN] ? "net" : ""}]
+proc makeAdapter {ids net} {
+    Adapter adapter sns -picker picker -net $net
     foreach model [speechModels] { adapter add $model }
     sns clearAccus
     trainer accu $ids adapter -labels labels
