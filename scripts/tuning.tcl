@@ -36,6 +36,7 @@ proc tuneOn {ids} {
         setWeights [list $weight $penalty]
         if {$distance < 4} break
     }
+    lattices destroy
     puts [format "  weight %g, penalty %g: WER %.2f%% on %d utterances" $weight $penalty $rate [llength $ids]]
 }
 

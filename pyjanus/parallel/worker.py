@@ -6,6 +6,7 @@ import io
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
 
 LARGE_BYTES = 1 << 25
+LONG_SECONDS = 4
 
 Printed = tuple[str, str] | logging.LogRecord
 """A stream's name with a piece of text, or a log line."""
@@ -71,7 +73,7 @@ class Copy:
         if Copy._lingering > LARGE_BYTES:
             gc.collect()
             Copy._lingering = len(snapshot)
-        contents = unpack(snapshot)
+        contents, self._born = unpack(snapshot), time.process_time()
         self._body, self._merged = contents.body, contents.merged
         for each in contents.objects:
             if hasattr(each, "hold_in_memory"):
@@ -112,6 +114,8 @@ class Copy:
 
     def close(self) -> None:
         self._body.close()
+        if time.process_time() - self._born > LONG_SECONDS:
+            Copy._lingering += LARGE_BYTES  # it may have built far more than it was given, such as a search's network
 
     def _take_statistics(self) -> list[Any]:
         for each in self._merged:
