@@ -117,6 +117,17 @@ def test_tuning_moves_as_far_as_the_errors_give_reason_to(janus, small_demo, err
     assert janus.eval("lrange [bestMove 100] 1 2") == f"35 {penalty}"
 
 
+def test_a_net_is_trained_on_request_and_does_not_depend_on_the_jobs(fbank, trained, script):
+    assert pyjanus.System.load(fbank[0] / "exp/final").adapter.net is None
+    nets = []
+    for jobs in 1, 2:
+        flags = "-netPassN", 2, "-lmWeight", 30, "-lmPenalty", 20, "-jobs", jobs
+        script("8-speaker-adaptation", trained, *SMALL, *flags)
+        system = pyjanus.System.load(trained / "exp/final")
+        nets.append(system.adapter.net.packed()["netLayer0"])
+    assert (nets[0] == nets[1]).all() and any(entry.cost for entry in system.hmm.dict.values())
+
+
 def test_records_with_no_speaker_are_trained_on_and_decoded(workspace, script):
     change_records(workspace, {key: {"speaker": None} for key in pyjanus.DBase(workspace / "prepare/dbase.dat")})
     assert error_rate(script("recipe", workspace, *SMALL)) < 15
