@@ -15,6 +15,7 @@ proc adaptTo {ids} {
     if {[catch {nameObject adapter system.adapter}]} { Adapter adapter sns }
     Search s voc lm
     s.treeFwd configure -maxActive 4000
+    s suitBeams
     parallelForeach utts [trainer speakers $ids] -merge adapter {*}$::parallel {
         s adapt adapter [lmap utt $utts { trainer record $utt }]
     }
@@ -26,6 +27,7 @@ proc tuneOn {ids} {
     # A lattice has only what was nearly best when it was made, so after a long move they are made again.
     foreach attempt {1 2} {
         LatticeSet lattices
+        s suitBeams
         set wordN [tcl::mathop::+ {*}[parallelForeach utt $ids -merge lattices -skip skipped {*}$::parallel {
             set said [voc clean [field $utt text]]
             s treeFwd -eval [trainer record $utt] -adapter adapter

@@ -25,6 +25,9 @@ from pyjanus.features.evaluation import AnyRecord
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 
+BEAMS_WEIGHT = 35.0
+"""The language model's weight for which the default beams were chosen."""
+
 
 class Pass(JanusObject):
     """The settings and the result of a search's pass."""
@@ -139,6 +142,20 @@ class Search(JanusObject):
     def adapt(self, adapter: Adapter, records: Sequence[AnyRecord]) -> None:
         """Adapt to the one speaker of these records by a quick first pass. The Adapter keeps the result."""
         adapter.learn(records, self._first_pass_for(adapter))
+
+    @command
+    def suit_beams(self) -> None:
+        """Set the beams for states, word ends and the lattice to their defaults, widened for an Lm's weight over 35.
+
+        A word's cost grows with the weight, so under fixed beams a large weight would prune the rarer words.
+        """
+        factor = max(1, self.lm.weight / BEAMS_WEIGHT)
+        for part, name in (
+            (self.tree_fwd, "beam_width"),
+            (self.tree_fwd, "word_beam_width"),
+            (self.lattice, "beam_width"),
+        ):
+            setattr(part, name, factor * getattr(type(part), name).default)
 
     @command("flatFwd")
     def decode_again(self) -> float:

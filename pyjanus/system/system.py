@@ -177,6 +177,7 @@ class System(JanusObject):
         search.recogniser = self._kept("recogniser", lm, lambda: Recogniser(self.hmm.amodel_set, lm))
         search.lm.weight = own.weight if weight is None else weight
         search.lm.penalty = own.penalty if penalty is None else penalty
+        search.suit_beams()
         return Transcriber(self._front_end, self.adapter, search, pronouncer.background, nbest)
 
     @command("align")

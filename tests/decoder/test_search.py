@@ -137,3 +137,11 @@ def test_a_rare_variant_costs_more_in_the_search_and_in_a_rescored_lattice():
     assert search.decode(eval=record) == pytest.approx(before + 3 * 2, abs=1e-3)
     lattice = search.recognise_lattice(utterance := toy.sns.current(), toy.sns.scorer(utterance))
     assert search.lm.rescore(lattice).best().alignment.score == pytest.approx(before + 3 * 2, abs=1e-3)
+
+
+@pytest.mark.parametrize(("weight", "beams"), [(20, (230, 160, 120)), (70, (460, 320, 240))])
+def test_beams_can_follow_a_large_weight(task, weight, beams):
+    task.eval(f"Search s [Vocab voc -dictionary dict -acousticModel amo] [Lm lm voc -weight {weight}]")
+    task.eval("s suitBeams; s suitBeams")
+    found = task["s"].tree_fwd.beam_width, task["s"].tree_fwd.word_beam_width, task["s"].lattice.beam_width
+    assert found == beams
