@@ -5,12 +5,14 @@ import selectors
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 from typing import Any
 
 _TCL_CANCEL_UNWIND = 0x100000
+_RETRY_SECONDS = 0.001
 _PATIENCE_SECONDS = 0.1
 
 
@@ -99,16 +101,18 @@ class CtrlC:
     def _watch(cls) -> None:
         selector = selectors.DefaultSelector()
         selector.register(cls._reader, selectors.EVENT_READ)
+        last_signal = 0.0
         while True:
             # Until the script has stopped: Tcl forgets a cancellation that arrives during an execution trace.
-            signalled = selector.select(_PATIENCE_SECONDS if any(each.cancelled for each in cls._active) else None)
+            if selector.select(_RETRY_SECONDS if any(each.cancelled for each in cls._active) else None):
+                last_signal = time.monotonic()
             cancel = _canceller()
             with cls._lock:
                 is_new = signal.SIGINT in cls._take_signals()
                 for active in [each for each in cls._active if each._in_tcl and (is_new or each.cancelled)]:
                     active.cancelled = True
                     cancel(active._address)
-                if not signalled and hasattr(signal, "pthread_kill"):
+                if time.monotonic() - last_signal > _PATIENCE_SECONDS and hasattr(signal, "pthread_kill"):
                     with suppress(OSError):
                         cls._end_input()
 
