@@ -65,6 +65,8 @@ class Copy:
 
     running = 0
     """How many chunks this process is inside."""
+    at_close: list[Callable[[], None]] = []
+    """What lets go of the running copies' objects, for whatever outlasts the loop."""
     _lingering = 0
     """Bytes of the copies since the last collection. Reference cycles keep them alive after their loops."""
 
@@ -74,7 +76,7 @@ class Copy:
             gc.collect()
             Copy._lingering = len(snapshot)
         contents, self._born = unpack(snapshot), time.process_time()
-        self._body, self._merged = contents.body, contents.merged
+        self._body, self._merged, self._first_own = contents.body, contents.merged, len(Copy.at_close)
         for each in contents.objects:
             if hasattr(each, "hold_in_memory"):
                 each.hold_in_memory()
@@ -113,6 +115,8 @@ class Copy:
         return Outcome(results, statistics, new_items, report, usage, files.uses)
 
     def close(self) -> None:
+        while len(Copy.at_close) > self._first_own:
+            Copy.at_close.pop()()
         self._body.close()
         if time.process_time() - self._born > LONG_SECONDS:
             Copy._lingering += LARGE_BYTES  # it may have built far more than it was given, such as a search's network

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import pyjanus
 from benchmarks.bench_parallel import OBJECTS
 from pyjanus import Interpreter, JanusError
 from pyjanus.demo import make_workspace
@@ -146,3 +147,11 @@ def test_copies_of_a_script_share_a_work_list(janus):
     with Interpreter() as sequential:
         sequential.eval(f"{start} foreach utt $utts {body}; lda update")
         np.testing.assert_allclose(janus["lda.matrixW"].array, sequential["lda.matrixW"].array, rtol=0, atol=1e-10)
+
+
+def test_a_pass_leaves_no_copy_of_the_feature_set_in_the_interpreter(janus):
+    janus.eval("[FeatureSet fs] setDesc {set seen $arg(utt)}")
+    features, before = janus["fs"], set(janus.registry.objects)
+    janus["onePass"] = lambda: pyjanus.parallel_map(lambda utt: features.eval({"utt": utt}), ["a", "b"], jobs=1)
+    janus.eval("onePass; onePass")
+    assert set(janus.registry.objects) == before
