@@ -27,5 +27,5 @@ def rows(work: Path) -> Iterator[Row]:
         shutil.rmtree(workspace / "exp", ignore_errors=True)
         timing = measure([*PYJANUS, "recipe", workspace, *FLAGS.split()], work, 1)
         seconds.append(timing.cpu_seconds)
-        growth, target = f"{seconds[-1] / seconds[0]:.1f}", f"{repeats} at most"
+        growth, target = f"{seconds[-1] / seconds[0]:.1f}", f"{repeats} at most" * (repeats > 1)
         yield Row(f"{len(copies):,} utterances", f"{seconds[-1]:.0f} s", f"{timing.peak_mb:.0f} MB", growth, target)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
 from pyjanus.kaldi import speaker_lists
-from pyjanus.kaldi.speaker_lists import LABELS, Speakers, Trials
+from pyjanus.kaldi.speaker_lists import LABELS, SpeakerLabels, Trials
 from pyjanus.kaldi.vectors import first_repeat
 from pyjanus.objects.marks import FromText
 from pyjanus.objects.sets import collector_paused
@@ -32,7 +32,7 @@ def is_keyed(source: Listing) -> bool:
     return isinstance(source, str | os.PathLike) or hasattr(source, "items")
 
 
-def speakers_from(utt2spk: Listing) -> Speakers:
+def speakers_from(utt2spk: Listing) -> SpeakerLabels:
     """A mapping from utterances to speakers, or the speaker of each row."""
     if isinstance(utt2spk, str | os.PathLike):
         return speaker_lists.read_utt2spk(utt2spk)
@@ -40,7 +40,7 @@ def speakers_from(utt2spk: Listing) -> Speakers:
     if any(isinstance(speaker, list | tuple | set | np.ndarray) for speaker in speaker_of.values()):
         raise JanusError("the given utt2spk must have one speaker for each utterance, not a list")
     names, indices = _numbered(speaker_of.values())
-    return Speakers(list(speaker_of), indices, names)
+    return SpeakerLabels(list(speaker_of), indices, names)
 
 
 def utterances_from(spk2utt: Listing) -> dict[str, list[str]]:

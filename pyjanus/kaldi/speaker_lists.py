@@ -132,17 +132,17 @@ def read_columns(specifier: FilePath, widths: tuple[int, ...], layout: str) -> I
         raise JanusError(f"{file}: the file is empty")
 
 
-class Speakers(NamedTuple):
+class SpeakerLabels(NamedTuple):
     utterances: list[str]
     indices: NDArray[np.int32]
     """Each utterance's speaker, as a position in `names`."""
     names: list[str]
 
 
-def read_utt2spk(file: FilePath) -> Speakers:
+def read_utt2spk(file: FilePath) -> SpeakerLabels:
     speakers = Numbering()
     utterances, indices = _read_keyed(file, "utterance, speaker", lambda block: speakers.indices(block, 1))
-    return Speakers(utterances, indices, speakers.names)
+    return SpeakerLabels(utterances, indices, speakers.names)
 
 
 def read_num_utts(file: FilePath) -> dict[str, float]:

@@ -14,7 +14,7 @@ from pyjanus.plda.factors import ScoreFactors
 from pyjanus.plda.front import Front
 from pyjanus.plda.model import PLDA, scale_rows
 
-Method = Literal["plda", "cosine"]
+Similarity = Literal["plda", "cosine"]
 
 BLOCK_SCORES = 1 << 22
 BLOCK_TRIALS = 1 << 18
@@ -29,7 +29,7 @@ class Enrolments(NamedTuple):
     """How many utterances each vector is the mean of."""
 
 
-class Scorer:
+class TrialScorer:
     """Holds a row for each enrolment and for each test vector, such that their dot product is the raw score."""
 
     def __init__(self, front: Front, model: PLDA | None, enrol: Enrolments, test: VectorTable) -> None:

@@ -21,7 +21,7 @@ from pyjanus.lda.statistics import run_sums
 from pyjanus.matrices.blocks import slices
 from pyjanus.matrices.dtypes import Floats
 from pyjanus.objects.progress import progress
-from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, Scorer
+from pyjanus.plda.scoring import BLOCK_TRIALS, Enrolments, TrialScorer
 
 BLOCK_LINES = 1 << 14
 
@@ -97,7 +97,7 @@ def gather_trials(trials: Trials, scores_of: Callable[[slice], Floats]) -> Float
         return np.concatenate(list(map(scores_of, blocks)))
 
 
-def write_dense(out: FilePath, scorer: Scorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
+def write_dense(out: FilePath, scorer: TrialScorer, enrol: list[str], test: list[str], format: DenseFormat) -> None:
     file, shape = parse_specifier(out, "/dev/stdout").file, (len(enrol), len(test))
     lines, done = _Lines(enrol, test, file) if format == "lines" else None, 0
     with atomic_write(file) as stream, progress("scores", len(enrol)) as advance:

@@ -16,7 +16,7 @@ from pyjanus.plda.checks import as_rows
 from pyjanus.plda.front import Front
 from pyjanus.plda.model import PLDA
 from pyjanus.plda.scores import Scores
-from pyjanus.plda.scoring import Enrolments, Method, Scorer
+from pyjanus.plda.scoring import Enrolments, Similarity, TrialScorer
 from pyjanus.plda.trial_files import DenseFormat, blame_trials, read_enrolments, read_named
 
 
@@ -31,7 +31,7 @@ class Verifier(JanusObject):
         return self._front
 
     @command
-    def score(self, enrol: MatrixLike, test: VectorLike, *, method: Method = "plda") -> float:
+    def score(self, enrol: MatrixLike, test: VectorLike, *, method: Similarity = "plda") -> float:
         """Return the score of one test vector against a speaker who is enrolled on the rows of a matrix."""
         vector = as_array(test, 1)
         self._check_scorable(len(vector), "the test vector", method)
@@ -39,7 +39,7 @@ class Verifier(JanusObject):
         rows = as_rows(rows, len(vector))
         enrolment = Enrolments([""], rows.mean(axis=0, keepdims=True), np.array([len(rows)], np.float64))
         model = self.model if method == "plda" else None
-        return next(Scorer(self.front, model, enrolment, VectorTable([""], as_rows(vector, 0))).blocks()).item()
+        return next(TrialScorer(self.front, model, enrolment, VectorTable([""], as_rows(vector, 0))).blocks()).item()
 
     @command
     def score_trials(
@@ -51,7 +51,7 @@ class Verifier(JanusObject):
         *,
         spk2utt: Listing | None = None,
         num_utts: Listing | None = None,
-        method: Method = "plda",
+        method: Similarity = "plda",
         cohort: Vectors | None = None,
         top_n: int | None = None,
     ) -> Scores | None:
@@ -88,7 +88,7 @@ class Verifier(JanusObject):
         format: DenseFormat | None = None,
         spk2utt: Listing | None = None,
         num_utts: Listing | None = None,
-        method: Method = "plda",
+        method: Similarity = "plda",
         cohort: Vectors | None = None,
         top_n: int | None = None,
     ) -> Floats | None:
@@ -108,13 +108,13 @@ class Verifier(JanusObject):
         trial_files.write_dense(out, scorer, enrolments.keys, tests.keys, format)
         return None
 
-    def _check_request(self, method: Method, cohort: Vectors | None, top_n: int | None) -> None:
+    def _check_request(self, method: Similarity, cohort: Vectors | None, top_n: int | None) -> None:
         if top_n is not None and cohort is None:
             raise JanusError("-topN needs -cohort")
         if method != "cosine":
             self.model.parameters()
 
-    def _check_scorable(self, dim: int, what: str, method: Method) -> None:
+    def _check_scorable(self, dim: int, what: str, method: Similarity) -> None:
         if method not in ("plda", "cosine"):
             raise JanusError(f"the method must be plda or cosine, not {method}")
         self.front.check_input(dim, what)
@@ -126,9 +126,9 @@ class Verifier(JanusObject):
         sources: tuple[Vectors, Vectors, Vectors | None],
         enrolments: Enrolments,
         tests: VectorTable,
-        method: Method,
+        method: Similarity,
         top_n: int | None,
-    ) -> Scorer:
+    ) -> TrialScorer:
         tables = [
             enrolments.vectors,
             tests.vectors,
@@ -139,7 +139,7 @@ class Verifier(JanusObject):
             self._check_scorable(table.shape[1], f"each vector of {title}", method)
             if table.shape[1] != tables[0].shape[1]:
                 raise JanusError(f"{title} has vectors of {table.shape[1]} but {titles[0]} of {tables[0].shape[1]}")
-        scorer = Scorer(self.front, self.model if method == "plda" else None, enrolments, tests)
+        scorer = TrialScorer(self.front, self.model if method == "plda" else None, enrolments, tests)
         for cohort in tables[2:]:
             scorer.normalise_against(cohort, top_n)
         return scorer

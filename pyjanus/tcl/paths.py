@@ -29,7 +29,7 @@ class Shadowed(JanusError):
     """A path led through an item, and another has been added whose name is a longer piece of that path."""
 
 
-class Route(NamedTuple):
+class AccessRoute(NamedTuple):
     """How to reach what a path names. The steps after the last view or fixed part are taken afresh each time."""
 
     target: Any
@@ -47,7 +47,7 @@ def leading_name(path: str, names: Container[str]) -> str | None:
     return path
 
 
-def find_route(root: Any, rest: str) -> Route:
+def find_route(root: Any, rest: str) -> AccessRoute:
     """Follow `rest`, the path after the root's name, and report the first step that fails."""
     start = target = root
     kept: list[Step] = []
@@ -61,7 +61,7 @@ def find_route(root: Any, rest: str) -> Route:
                 start = target
             else:
                 kept.append(step)
-    return Route(target, start, kept)
+    return AccessRoute(target, start, kept)
 
 
 def part_names(target: Any) -> Listing:

@@ -10,7 +10,7 @@ from pyjanus.objects.base import JanusObject, type_name
 from pyjanus.tcl.binder import BINDINGS, UNIVERSAL
 from pyjanus.tcl.dispatch import Callee, Dispatcher
 from pyjanus.tcl.engine import Engine
-from pyjanus.tcl.paths import Route, Shadowed, find_route, leading_name
+from pyjanus.tcl.paths import AccessRoute, Shadowed, find_route, leading_name
 
 MAX_ROUTES = 20_000
 """Access paths that are remembered at one time. Further ones work too, but are resolved at each call."""
@@ -120,7 +120,7 @@ class Registry:
     def _root_of(self, path: str) -> str | None:
         return leading_name(path, self.objects) if len(path) < 1000 else None
 
-    def _route(self, root: str, path: str) -> Route:
+    def _route(self, root: str, path: str) -> AccessRoute:
         try:
             return find_route(self.objects[root], path[len(root) :])
         except JanusError as error:
@@ -155,7 +155,7 @@ class Registry:
         self._routes.setdefault(root, {})[path] = callee
         return callee
 
-    def _walker(self, root: str, path: str, route: Route) -> Callable[[], Any]:
+    def _walker(self, root: str, path: str, route: AccessRoute) -> Callable[[], Any]:
         _, start, steps = route
 
         def walk() -> Any:

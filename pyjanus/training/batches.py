@@ -25,7 +25,7 @@ from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import accumulators_of
 from pyjanus.parallel.skips import Skipped
 
-Method = Literal["viterbi", "fwdBwd", "flat"]
+AlignMethod = Literal["viterbi", "fwdBwd", "flat"]
 
 BATCH_FRAMES = 30_000
 BATCH_UTTERANCES = 200
@@ -54,7 +54,7 @@ class Pass(LoopBody):
     evaluate: Callable[[str], None]
     hmm: HMM
     into: Sequence[Any]
-    method: Method
+    method: AlignMethod
     opt_word: str
     beam: float
     labels: LabelStore | None

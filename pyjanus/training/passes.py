@@ -17,7 +17,7 @@ from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, where_possible
-from pyjanus.training.batches import Method, Pass, make_hmm, text_of
+from pyjanus.training.batches import AlignMethod, Pass, make_hmm, text_of
 
 
 class PassResult(NamedTuple):
@@ -64,7 +64,7 @@ class Trainer(JanusObject):
         utterances: Sequence[str],
         into: Sequence[JanusObject] = (),
         *,
-        align: Method = "viterbi",
+        align: AlignMethod = "viterbi",
         labels: LabelStore | None = None,
         corpus_labels: FilePath | None = None,
         save: LabelStore | None = None,
@@ -90,7 +90,7 @@ class Trainer(JanusObject):
         self,
         utterances: Sequence[str],
         *,
-        align: Method = "viterbi",
+        align: AlignMethod = "viterbi",
         labels: LabelStore | None = None,
         corpus_labels: FilePath | None = None,
         save: LabelStore | None = None,
