@@ -16,6 +16,7 @@ from pyjanus.alignment.graph import PhoneGraph, StateGraph
 from pyjanus.alignment.hmm import HMM
 from pyjanus.dbase.dbase import DBase
 from pyjanus.decoder.hypotheses import HypoList
+from pyjanus.decoder.search import Search
 from pyjanus.decoder.vocab import Vocab
 from pyjanus.features.evaluation import EvaluatedSet
 from pyjanus.features.store import FeatureStore
@@ -135,6 +136,12 @@ def _samples(_: SampleSet, state: State) -> None:
         state["_waiting"].put(*batch)
 
 
+def _search(search: Search, state: State) -> None:
+    tree_pass = state["tree_fwd"]
+    Search.__init__(search, state["vocab"], state["lm"])
+    search.tree_fwd = tree_pass
+
+
 def _share_revision(attribute: str) -> Callable[[Any, State], None]:
     def share(owner: Any, state: State) -> None:
         for item in owner.values():
@@ -182,5 +189,6 @@ _UPGRADES: list[tuple[type, str, Callable[[Any, State], object]]] = [
     (PldaStats, "_waiting", _gathered),
     (PldaUnsupervisedAdaptor, "_waiting", _gathered),
     (SampleSet, "_waiting_n", _samples),
+    (Search, "-recogniser", _search),
     (HypoList, "-alternatives", lambda _, state: state.update(alternatives=[])),
 ]

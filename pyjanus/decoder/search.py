@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,8 @@ from pyjanus.features.evaluation import AnyRecord
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
 
-BEAMS_WEIGHT = 35.0
-"""The language model's weight for which the default beams were chosen."""
+BEAMS_WEIGHT, BEAMS_PENALTY = 35.0, 40
+"""The language model's settings for which the default beams were chosen."""
 
 
 class Pass(JanusObject):
@@ -99,22 +98,10 @@ class Search(JanusObject):
     def __init__(self, vocab: Vocab, lm: Lm) -> None:
         if lm.vocab is not vocab:
             raise JanusError(f"the language model was made for another vocabulary than {vocab.title}")
-        self.vocab, self.lm, self.tree_fwd = vocab, lm, TreeFwd()
-        _ = self.flat_fwd, self.lattice, self.recogniser  # made now, to get the settings that their types have now
-
-    @cached_property
-    def flat_fwd(self) -> FlatFwd:
-        return FlatFwd()
-
-    @cached_property
-    def lattice(self) -> Lattice:
-        return Lattice(self.lm, self.weights)
-
-    @cached_property
-    def recogniser(self) -> Recogniser:
-        if self.vocab.acoustic_model is None:
-            raise JanusError(f"{self.vocab.title} is only a list of words; give it -dictionary and -acousticModel")
-        return Recogniser(self.vocab.acoustic_model, self.lm)
+        if vocab.acoustic_model is None:
+            raise JanusError(f"{vocab.title} is only a list of words; give it -dictionary and -acousticModel")
+        self.vocab, self.lm, self.tree_fwd, self.flat_fwd = vocab, lm, TreeFwd(), FlatFwd()
+        self.lattice, self.recogniser = Lattice(lm, self.weights), Recogniser(vocab.acoustic_model, lm)
 
     @command("treeFwd")
     def decode(self, *, eval: AnyRecord | None = None, adapter: Adapter | None = None) -> float:
@@ -145,17 +132,17 @@ class Search(JanusObject):
 
     @command
     def suit_beams(self) -> None:
-        """Set the beams for states, word ends and the lattice to their defaults, widened for an Lm's weight over 35.
+        """Set the beams for states, word ends and the lattice to their defaults, widened to suit the Lm.
 
-        A word's cost grows with the weight, so under fixed beams a large weight would prune the rarer words.
+        Under fixed beams, a weight over 35 would prune the rarer words, and a penalty over 40 the shorter ones.
         """
-        factor = max(1, self.lm.weight / BEAMS_WEIGHT)
+        factor, extra = max(1, self.lm.weight / BEAMS_WEIGHT), max(0, self.weights().penalty - BEAMS_PENALTY)
         for part, name in (
             (self.tree_fwd, "beam_width"),
             (self.tree_fwd, "word_beam_width"),
             (self.lattice, "beam_width"),
         ):
-            setattr(part, name, factor * getattr(type(part), name).default)
+            setattr(part, name, factor * getattr(type(part), name).default + extra)
 
     @command("flatFwd")
     def decode_again(self) -> float:

@@ -139,9 +139,12 @@ def test_a_rare_variant_costs_more_in_the_search_and_in_a_rescored_lattice():
     assert search.lm.rescore(lattice).best().alignment.score == pytest.approx(before + 3 * 2, abs=1e-3)
 
 
-@pytest.mark.parametrize(("weight", "beams"), [(20, (230, 160, 120)), (70, (460, 320, 240))])
-def test_beams_can_follow_a_large_weight(task, weight, beams):
-    task.eval(f"Search s [Vocab voc -dictionary dict -acousticModel amo] [Lm lm voc -weight {weight}]")
+@pytest.mark.parametrize(
+    ("flags", "beams"),
+    [("-weight 20", (230, 160, 120)), ("-weight 70", (460, 320, 240)), ("-penalty 140", (330, 260, 220))],
+)
+def test_beams_can_follow_a_large_weight_or_penalty(task, flags, beams):
+    task.eval(f"Search s [Vocab voc -dictionary dict -acousticModel amo] [Lm lm voc {flags}]")
     task.eval("s suitBeams; s suitBeams")
     found = task["s"].tree_fwd.beam_width, task["s"].tree_fwd.word_beam_width, task["s"].lattice.beam_width
     assert found == beams
