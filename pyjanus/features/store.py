@@ -145,6 +145,7 @@ class FeatureStore(JanusObject):
                 log.warning("%s is computed each time: the description changes a stored matrix", self._feature)
             return
         facts = {"frontEnd": front_end, "reads": reads, "sources": features.files_read, "excerpt": feature.excerpt}
+        facts |= {"order": list(features.kept)}
         facts |= {"timing": [feature.sampling_rate, feature.shift, feature.start], "audioRates": feature.audio_rates}
         archive.put(key, facts, {"frames": frames})
 
@@ -153,7 +154,7 @@ class FeatureStore(JanusObject):
         features = self.feature_set
         text = getattr(features.description, "text", None)
         state: list[Any] = [__version__, self._version, self._kept, text, features.sampling_rate, features.frame_shift]
-        for name, kept in features.kept.items():
+        for name, kept in sorted(features.kept.items()):
             timing = kept.sampling_rate, kept.shift, kept.start
             state += name, kept.data.shape, kept.data.count, timing, kept.data.array.tobytes()
         if state != self._front_end[0]:
@@ -167,6 +168,8 @@ class FeatureStore(JanusObject):
             log.warning("%s; the feature is computed again", error)
             return False
         if not found or found[0]["frontEnd"] != front_end or not Reads(*found[0]["reads"]).are_current():
+            return False
+        if found[0].get("order", order := list(self.feature_set.kept)) != order:  # early entries do not say
             return False
         self._adopt(*found, found[0]["sources"])
         return True
