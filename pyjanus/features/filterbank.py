@@ -9,15 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from pyjanus.errors import JanusError, log
 from pyjanus.features.feature import Feature, Frames
 from pyjanus.matrices.arrays import MatrixLike, as_array
-from pyjanus.matrices.blocks import slices
 from pyjanus.matrices.matrix import FMatrix
 from pyjanus.objects.marks import command
 
 MAX_WEIGHTS = 1 << 25
-
-Bands = list[tuple[slice, slice, Frames]]
-"""The pieces of a matrix that is zero away from its diagonal: inputs, outputs, and weights of (inputs, outputs)."""
-_last_cut: tuple[object, Bands] = None, []
 
 
 @functools.lru_cache(maxsize=16)
@@ -81,7 +76,7 @@ def filterbank(source: Feature, filters: MatrixLike) -> Frames:
             f"the filters were made for {filters.rate:g} Hz but the audio has {1000 * rate:g} Hz;"
             " resample it, or give mel that -rate"
         )
-    return _banded_product(spectra, _filter_bands(weights), len(weights))
+    return spectra @ weights.T
 
 
 def melscale(source: Feature, *, coeff_n: int = 16) -> Frames:
@@ -106,35 +101,16 @@ def vtln(source: Feature, ratio: float, *, mod: Literal["lin"] = "lin", edge: fl
     spectra = source.frames
     if spectra.shape[1] < 2:
         raise JanusError(f"a spectrum has at least 2 points, not {spectra.shape[1]}")
-    result = source.derive(_banded_product(spectra, _warp_bands(spectra.shape[1], ratio, edge), spectra.shape[1]))
+    warped = np.empty_like(spectra)
+    for sources, targets, weights in _warp_bands(spectra.shape[1], ratio, edge):
+        np.matmul(spectra[:, sources], weights, out=warped[:, targets])
+    result = source.derive(warped)
     result.is_spectrum = source.is_spectrum
     return result
 
 
-def _banded_product(spectra: Frames, bands: Bands, width: int) -> Frames:
-    result = np.empty((len(spectra), width), np.float32)
-    for rows in slices(len(spectra), 512):
-        for inputs, outputs, weights in bands:
-            np.matmul(spectra[rows, inputs], weights, out=result[rows, outputs])
-    return result
-
-
-def _filter_bands(filters: Frames) -> Bands:
-    """Eight filters at a time, which fill a vector register."""
-    global _last_cut
-    (known, bands), contents = _last_cut, (filters.shape, filters.tobytes())
-    if contents != known:
-        bands = []
-        for outputs in slices(len(filters), 8):
-            used = np.flatnonzero(filters[outputs].any(axis=0))
-            inputs = slice(used[0], used[-1] + 1) if len(used) else slice(0)
-            bands.append((inputs, outputs, filters[outputs, inputs].T.copy()))
-        _last_cut = contents, bands
-    return bands
-
-
 @functools.lru_cache(maxsize=128)
-def _warp_bands(points: int, ratio: float, edge: float) -> Bands:
+def _warp_bands(points: int, ratio: float, edge: float) -> list[tuple[slice, slice, Frames]]:
     """Linear interpolation as a banded matrix: much faster than gathering columns."""
     top = points - 1
     knee = edge * top * min(ratio, 1)  # so that neither axis bends above the edge

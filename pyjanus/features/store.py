@@ -145,9 +145,8 @@ class FeatureStore(JanusObject):
                 log.warning("%s is computed each time: the description changes a stored matrix", self._feature)
             return
         facts = {"frontEnd": front_end, "reads": reads, "sources": features.files_read, "excerpt": feature.excerpt}
-        facts |= {"order": list(features.kept)}
         facts |= {"timing": [feature.sampling_rate, feature.shift, feature.start], "audioRates": feature.audio_rates}
-        archive.put(key, facts, {"frames": frames})
+        archive.put(key, facts | {"order": list(features.kept)}, {"frames": frames})
 
     def _front_end_digest(self) -> str:
         """Of all that the feature depends on, beside the record and files. Comparing is quicker than hashing."""

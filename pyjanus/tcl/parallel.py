@@ -26,7 +26,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
       -merge objects      the accumulators that the body adds to
       -jobs N             the number of processes (default: PYJANUS_JOBS, or one for each core)
       -scheduler address  run on the Dask cluster at this address
-      -scratch names      outer objects, variables and files that the body may change, though the change is lost
+      -scratch names      outer objects and variables whose changes may be lost, and files that items may share
       -chunks N           the number of pieces that the list is cut into (default: 8, more for a long list)
       -skip skipList      an item that fails for a fault of its utterance is noted there, and has no result
 
