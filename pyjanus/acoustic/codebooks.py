@@ -170,10 +170,14 @@ class CodebookSet(TrainableSet[Codebook]):
         return self.table.count
 
     @property
-    def shapes(self) -> Indices:
+    def dims(self) -> Indices:
         if self._dims is None:
             self._dims = np.array([codebook.dim_n for codebook in self._items.values()], np.int64)
-        return np.column_stack([self.table.sizes, self._dims])
+        return self._dims
+
+    @property
+    def shapes(self) -> Indices:
+        return np.column_stack([self.table.sizes, self.dims])
 
     @property
     def groups(self) -> dict[tuple[str, int], Indices]:

@@ -19,7 +19,7 @@ LOG_2PI = math.log(2 * math.pi)
 DEEPEST = np.float32(-55.0)
 """Further below its codebook's peak a Gaussian is counted as this: no weight can lift it, and exp stays normal."""
 LEAST_POSTERIOR = np.float32(1e-5)
-BLOCK_FRAMES = 208
+BLOCK_FRAMES = 144
 """A block stays in the first-level cache. Rows that lay a power of two apart would compete for the same lines."""
 LANES = 16
 """Frames that the widest vector register holds."""
@@ -54,6 +54,11 @@ def log_normaliser(precisions: Array, dim: int) -> float:
 
 
 @kernel
+def whole_groups(dim: int) -> int:
+    return (dim + GROUP - 1) // GROUP * GROUP
+
+
+@kernel
 def aligned(row_n: int) -> Array:
     """Rows of a block's length that start on cache lines."""
     room = np.zeros(row_n * BLOCK_FRAMES + LANES, np.float32)
@@ -62,12 +67,35 @@ def aligned(row_n: int) -> Array:
 
 
 @kernel
+def pack(codebooks: Array, dims: Array, offsets: Array, means: Array, precisions: Array) -> Arrays:
+    """These codebooks as the loops take them: a log density is its normaliser less the squares of root * x - centre.
+
+    Returns the first row of each codebook, and the rows: roots, centres and normalisers.
+    """
+    firsts, row_n = np.full(len(dims), -1), 0
+    for codebook in codebooks:
+        if firsts[codebook] < 0:
+            firsts[codebook] = row_n
+            row_n += offsets[codebook + 1] - offsets[codebook]
+    roots = np.zeros((row_n, whole_groups(means.shape[1])), np.float32)
+    centres, normalisers = np.zeros_like(roots), np.empty(row_n, np.float32)
+    for codebook in np.flatnonzero(firsts >= 0):
+        for gaussian in range(offsets[codebook], offsets[codebook + 1]):
+            row, old = np.uint64(firsts[codebook] + gaussian - offsets[codebook]), np.uint64(gaussian)
+            for d in range(np.uint64(dims[codebook])):
+                roots[row, d] = root = np.sqrt(np.float32(0.5) * precisions[old, d])
+                centres[row, d] = root * means[old, d]
+            normalisers[row] = log_normaliser(precisions[old], dims[codebook])
+    return firsts, roots, centres, normalisers
+
+
+@kernel
 def workspace(dim: int, distributions: Array, weight_offsets: Array) -> Arrays:
-    """A block of frames; their densities under one codebook, and the peaks of those; one Gaussian's parameters."""
-    largest, padded = 1, (dim + GROUP - 1) // GROUP * GROUP
+    """A block of frames, their densities under one codebook, and the peaks of those."""
+    largest = 1
     for distribution in distributions:
         largest = max(largest, weight_offsets[distribution + 1] - weight_offsets[distribution])
-    return aligned(padded), aligned(largest), aligned(1)[0], np.zeros(padded, np.float32), np.zeros(padded, np.float32)
+    return aligned(whole_groups(dim)), aligned(largest), aligned(1)[0]
 
 
 @kernel
@@ -78,27 +106,23 @@ def gather(frames: Array, rows: Array, block: Array) -> None:
 
 
 @kernel
-def find_densities(work: Arrays, frame_n: int, dim: int, codebook: int, gaussians: Arrays, nearest: bool) -> None:
+def find_densities(work: Arrays, frame_n: int, codebook: int, size: np.uint64, packed: Arrays, nearest: bool) -> None:
     """Each Gaussian's density over that of the frame's nearest, whose log is the peak. Or 0 for all but `nearest`."""
-    (block, densities, peaks, mean, precision), (offsets, means, precisions) = work, gaussians
-    size, count = np.uint64(offsets[codebook + 1] - offsets[codebook]), np.uint64(-(-frame_n // LANES) * LANES)
+    (block, densities, peaks), (firsts, roots, centres, normalisers) = work, packed
+    count = np.uint64(-(-frame_n // LANES) * LANES)
     for k in range(size):
-        gaussian = np.uint64(offsets[codebook]) + k
-        for d in range(dim):
-            mean[d], precision[d] = means[gaussian, d], precisions[gaussian, d]
+        gaussian = np.uint64(firsts[codebook]) + k
         for t in range(count):
-            densities[k, t] = 0
+            densities[k, t] = normalisers[gaussian]
         for group in range(len(block) // GROUP):
             for t in range(count):
-                distance = densities[k, t]
+                log = densities[k, t]
                 for member in range(GROUP):
-                    row = np.uint64(GROUP * group + member)
-                    distance += (block[row, t] - mean[row]) ** 2 * precision[row]
-                densities[k, t] = distance
-        normaliser = np.float32(log_normaliser(precision, dim))
+                    d = np.uint64(GROUP * group + member)
+                    log -= (block[d, t] * roots[gaussian, d] - centres[gaussian, d]) ** 2
+                densities[k, t] = log
         for t in range(count):
-            densities[k, t] = log = normaliser - np.float32(0.5) * densities[k, t]
-            peaks[t] = peaks[t] if k and peaks[t] > log else log
+            peaks[t] = peaks[t] if k and peaks[t] > densities[k, t] else densities[k, t]
     if nearest:
         for t in range(count):
             unclaimed = True
@@ -113,16 +137,13 @@ def find_densities(work: Arrays, frame_n: int, dim: int, codebook: int, gaussian
 
 
 @kernel
-def score(
-    frames: Array, distributions: Array, order: Array, gaussians: Arrays, mixtures: Arrays, nearest: bool
-) -> Arrays:
+def score(frames: Array, distributions: Array, order: Array, packed: Arrays, mixtures: Arrays, nearest: bool) -> Arrays:
     """Two arrays of (distributions, frames): a log likelihood is the log of the first plus the second.
 
     In the `order`, distributions that share a codebook follow each other.
     """
-    (codebook_of, weight_offsets, weight_costs), dim = mixtures, frames.shape[1]
-    work = workspace(dim, distributions, weight_offsets)
-    block, densities, peak = work[:3]
+    _, codebook_of, weight_offsets, weight_costs = mixtures
+    block, densities, peak = work = workspace(frames.shape[1], distributions, weight_offsets)
     sums = np.zeros((len(distributions), len(frames)), np.float32)
     peaks = np.empty_like(sums)
     for first in range(0, len(frames), BLOCK_FRAMES):
@@ -130,10 +151,11 @@ def score(
         gather(frames, np.arange(first, first + count), block)
         for i in order:
             distribution = distributions[i]
+            size = weight_offsets[distribution + 1] - weight_offsets[distribution]
             if codebook != codebook_of[distribution]:
                 codebook = codebook_of[distribution]
-                find_densities(work, count, dim, codebook, gaussians, nearest)
-            for k in range(weight_offsets[distribution + 1] - weight_offsets[distribution]):
+                find_densities(work, count, codebook, np.uint64(size), packed, nearest)
+            for k in range(size):
                 weight = np.float32(math.exp(-weight_costs[weight_offsets[distribution] + k]))
                 for t in range(count):
                     sums[i, np.uint64(first + t)] += weight * densities[k, t]
@@ -162,7 +184,7 @@ def accumulate(
     frames: Array,
     summed: Array,
     items: Arrays,
-    gaussians: Arrays,
+    packed: Arrays,
     mixtures: Arrays,
     nearest: bool,
     weight_counts: Array,
@@ -175,10 +197,10 @@ def accumulate(
     The moments are those of `summed`, in place of `frames`. `likeliest` gets each item's likeliest Gaussian.
     Those and the accumulators are left out where they are empty.
     """
-    (rows, distributions, gammas), (codebook_of, weight_offsets, weight_costs) = items, mixtures
+    (rows, distributions, gammas), (offsets, codebook_of, weight_offsets, weight_costs) = items, mixtures
     (counts, origins, sums, squares), dim = moments, frames.shape[1]
     work = workspace(dim, distributions, weight_offsets)
-    (block, densities, peaks), largest = work[:3], aligned(1)[0]
+    (block, densities, peaks), largest = work, aligned(1)[0]
     masses, scales, shares = np.zeros(BLOCK_FRAMES), np.zeros(BLOCK_FRAMES), np.zeros(BLOCK_FRAMES)
     total_cost, stop = 0.0, 0
     while stop < len(rows):
@@ -188,7 +210,7 @@ def accumulate(
         count, codebook, first_weight = stop - first, codebook_of[distribution], weight_offsets[distribution]
         size = weight_offsets[distribution + 1] - first_weight
         gather(frames, rows[first:stop], block)
-        find_densities(work, count, dim, codebook, gaussians, nearest)
+        find_densities(work, count, codebook, np.uint64(size), packed, nearest)
         weigh(densities, weight_costs[first_weight : first_weight + size], largest[:count], masses[:count])
         if len(summed):
             gather(summed, rows[first:stop], block)
@@ -196,9 +218,9 @@ def accumulate(
             total_cost -= gammas[first + t] * (peaks[t] + math.log(masses[t]))
             scales[t] = gammas[first + t] / masses[t]
             if len(likeliest):
-                likeliest[first + t] = gaussians[0][codebook] + densities[:size, t].argmax()
+                likeliest[first + t] = offsets[codebook] + densities[:size, t].argmax()
         for k in range(size):
-            gaussian, total = np.uint64(gaussians[0][codebook] + k), 0.0
+            gaussian, total = np.uint64(offsets[codebook] + k), 0.0
             for t in range(count):
                 shares[t] = densities[k, t] * scales[t]
                 total += shares[t]

@@ -12,6 +12,7 @@ from pyjanus.acoustic.codebooks import CodebookSet
 from pyjanus.acoustic.rows import Rows
 from pyjanus.acoustic.scoring import Features
 from pyjanus.errors import JanusError
+from pyjanus.matrices.blocks import stable_order
 from pyjanus.matrices.dtypes import Indices
 
 
@@ -30,6 +31,7 @@ class Mixtures:
     """Reads the parameters afresh at every call, so that no edit of them can leave a stale copy behind."""
 
     _substitutes: Gaussians | None = None
+    _packed: tuple[NDArray[Any], ...] | None = None
 
     def __init__(self, codebook_set: CodebookSet, codebook_of: Indices, weights: Rows, title: str) -> None:
         self.codebook_set, self.codebook_of, self.weights, self.title = codebook_set, codebook_of, weights, title
@@ -53,7 +55,13 @@ class Mixtures:
         if gaussians and {part.shape for part in gaussians} != {self.gaussians.means.shape}:
             raise JanusError(f"the Gaussians are not as many as those of {self.codebook_set.title}")
         other = copy.copy(self)
-        other._substitutes = gaussians
+        other._substitutes, other._packed = gaussians, None
+        return other
+
+    def frozen(self, distributions: Indices) -> Self:
+        """For scoring these distributions alone, on many utterances: it reads their Gaussians once, and now."""
+        other = copy.copy(self)
+        other._packed = self._parameters(distributions)[0]
         return other
 
     def current(self) -> Features:
@@ -74,8 +82,9 @@ class Mixtures:
             raise JanusError(f"{self.codebook_set.title} is untrained; load weights, or make a flat start, first")
         costs = np.empty((stop - first, len(distributions)), np.float32)
         for frames, members in self.by_feature(features, distributions):
-            order = self.codebook_of[distributions[members]].argsort()
-            sums, peaks = kernels.score(frames[first:stop], distributions[members], order, *self._parameters, nearest)
+            chosen = distributions[members]
+            order = self.codebook_of[chosen].argsort()
+            sums, peaks = kernels.score(frames[first:stop], chosen, order, *self._parameters(chosen), nearest)
             peaks += np.log(sums, out=sums)
             costs[:, members] = np.negative(peaks, out=peaks).T
         if not math.isfinite(np.vdot(costs, costs)) and not np.isfinite(costs).all():
@@ -102,13 +111,13 @@ class Mixtures:
             weight_counts = self.weights["counts"]
         if self.codebook_set.has_accus:
             moments = tuple(self.codebook_set.table[name] for name in self.codebook_set.accumulator_columns)
-        order = distributions.argsort(kind="stable")
+        order = stable_order(distributions)
         rows, distributions, gammas = rows[order], distributions[order], gammas[order]
         return sum(
             kernels.accumulate(
                 *(frames, frames[:0] if summed is None else summed),
                 (rows[members], distributions[members], gammas[members]),
-                *(*self._parameters, nearest, weight_counts, moments, np.zeros(0, np.int64)),
+                *(*self._parameters(distributions[members]), nearest, weight_counts, moments, np.zeros(0, np.int64)),
             )
             for frames, members in list(self.by_feature(features, distributions))
         )
@@ -120,14 +129,17 @@ class Mixtures:
         ((frames, _),) = self.by_feature(features, distributions)
         order = distributions.argsort()
         likeliest, items = np.empty(len(rows), np.int64), (rows[order], distributions[order], np.zeros(len(rows)))
-        kernels.accumulate(frames, frames[:0], items, *self._parameters, False, _NO_COUNTS, _NO_MOMENTS, likeliest)
+        parameters = self._parameters(distributions)
+        kernels.accumulate(frames, frames[:0], items, *parameters, False, _NO_COUNTS, _NO_MOMENTS, likeliest)
         return likeliest[order.argsort()]
 
-    @property
-    def _parameters(self) -> tuple[tuple[NDArray[Any], ...], tuple[NDArray[Any], ...]]:
-        """The kernels' `gaussians` and `mixtures`."""
-        weights = self.weights
-        return (self.codebook_set.table.offsets, *self.gaussians), (self.codebook_of, weights.offsets, weights["costs"])
+    def _parameters(self, distributions: Indices) -> tuple[tuple[NDArray[Any], ...], tuple[NDArray[Any], ...]]:
+        """The kernels' `packed` and `mixtures`."""
+        from pyjanus.acoustic.kernels import pack
+
+        offsets, weights = self.codebook_set.table.offsets, self.weights
+        packed = self._packed or pack(self.codebook_of[distributions], self.codebook_set.dims, offsets, *self.gaussians)
+        return packed, (offsets, self.codebook_of, weights.offsets, weights["costs"])
 
     def by_feature(
         self, features: Features, distributions: Indices

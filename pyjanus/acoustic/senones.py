@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from pyjanus.acoustic.distributions import DistribSet
 from pyjanus.acoustic.items import PathItems
-from pyjanus.acoustic.mixtures import Gaussians
+from pyjanus.acoustic.mixtures import Mixtures
 from pyjanus.acoustic.scoring import MatrixScorer, Posteriors, Scorer, Utterance
 from pyjanus.acoustic.trainable import TrainableSet
 from pyjanus.acoustic.tree import Tree
@@ -200,10 +200,16 @@ class SenoneSet(DescribedSet[Senone]):
             raise JanusError(f"the streams' features differ in their number of frames: {lengths}")
         return Utterance.of(self.feature_set, *streams)
 
-    def scorer(self, utterance: Utterance) -> Scorer:
+    def scorer(self, utterance: Utterance, mixtures: Sequence[Mixtures] = ()) -> Scorer:
+        """`mixtures`, one for each stream, stand in for the streams' own."""
         if self.cost_function is None:
-            return MixtureScorer(self, utterance)
+            return MixtureScorer(self, utterance, mixtures or [each.distrib_set.mixtures for each in self.stream])
         return MatrixScorer(self.cost_function(utterance.frames), len(utterance.frames), len(self))
+
+    def frozen_mixtures(self, senones: NDArray[Any]) -> list[Mixtures]:
+        """For the scorers of a batch of utterances, which ask for no other senones."""
+        streams = enumerate(self.stream)
+        return [each.distrib_set.mixtures.frozen(self.distributions(index, senones)) for index, each in streams]
 
     def costs(self, senones: NDArray[Any], first: int = 0, stop: int | None = None) -> Singles:
         """The costs of the current utterance's frames from `first` up to `stop`: (frames, senones)."""
@@ -319,18 +325,14 @@ class SenoneSet(DescribedSet[Senone]):
 class MixtureScorer:
     """The Gaussians' costs for one utterance: the weighted sum over the streams."""
 
-    def __init__(self, senone_set: SenoneSet, utterance: Utterance, gaussians: Gaussians | None = None) -> None:
-        """`gaussians` stand in for those of the first stream."""
-        self.senone_set, self.streams, self.frame_n = senone_set, utterance.streams, len(utterance.frames)
-        self.gaussians = gaussians
+    def __init__(self, senone_set: SenoneSet, utterance: Utterance, mixtures: Sequence[Mixtures]) -> None:
+        self.senone_set, self.frame_n = senone_set, len(utterance.frames)
+        self.streams = list(zip(senone_set.stream, mixtures, utterance.streams, strict=True))
 
     def costs(self, senones: NDArray[Any], first: int, stop: int) -> Singles:
         senone_set, parts = self.senone_set, []
-        for index, (stream, features) in enumerate(zip(senone_set.stream, self.streams, strict=True)):
+        for index, (stream, mixtures, features) in enumerate(self.streams):
             distributions = senone_set.distributions(index, senones)
-            mixtures = stream.distrib_set.mixtures
-            if self.gaussians and not index:
-                mixtures = mixtures.with_gaussians(self.gaussians)
             costs = mixtures.costs(features, distributions, first, stop, senone_set.score_fct == "opt")
             parts.append(costs if stream.weight == 1 else costs * np.float32(stream.weight))
         return sum(parts[1:], parts[0])

@@ -267,7 +267,7 @@ class Adapter(JanusObject, Accumulator):
         if not adapted.transform.size or (gaussians := self._gaussians) is None:
             return plain, self.senone_set.scorer(plain)
         utterance = plain._replace(streams=({self._norm.target: affine(plain.frames, adapted.transform)},))
-        scorer = MixtureScorer(self.senone_set, utterance, gaussians)
+        scorer = MixtureScorer(self.senone_set, utterance, [self._distributions.mixtures.with_gaussians(gaussians)])
         return utterance, _AdaptedScorer(scorer, self.net, utterance.frames, adapted.scale)
 
     def _passed(

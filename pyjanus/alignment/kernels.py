@@ -80,6 +80,12 @@ def horizons(starts: Array, sources: Array) -> tuple[Array, Array]:
     return reach, frames_to_end
 
 
+@njit(inline="always")
+def span(low: int, high: int) -> range:
+    """Unsigned, since numba tests a signed index for being negative."""
+    return range(np.uint64(low), np.uint64(high))
+
+
 @kernel
 def add_costs(first: float, second: float) -> float:
     """The cost of either of two events."""
@@ -140,19 +146,19 @@ def forward(
         else:
             low, before = lows[t - 1], alphas[cells[t - 1] : cells[t]]
             high = reach[low + len(before) - 1] + 1
-            for state in range(low, high):
+            for state in span(low, high):
                 score = math.inf
-                for arc in range(starts[state], starts[state + 1]):
-                    place = sources[arc] - low
-                    if 0 <= place < len(before):
+                for arc in span(starts[state], starts[state + np.uint64(1)]):
+                    place = np.uint64(sources[arc] - low)
+                    if place < np.uint64(len(before)):
                         arrival = before[place] + arc_costs[arc]
                         score = add_costs(score, arrival) if summed else min(score, arrival)
                 scores[state] = score
-        best, leader, row = math.inf, low, costs[t - first]
-        for state in range(low, high):
-            scores[state] = scores[state] + row[column_of[state]] if frames_to_end[state] <= frames_left else math.inf
-            if scores[state] < best:
-                best, leader = scores[state], state
+        best, row = math.inf, costs[t - first]
+        for state in span(low, high):
+            score = scores[state] + row[np.uint64(column_of[state])]
+            scores[state] = score = score if frames_to_end[state] <= frames_left else math.inf
+            best = min(best, score)
         if best == math.inf:
             return False
         limit = min(best + beam, 1e300)
@@ -163,14 +169,13 @@ def forward(
         while scores[high - 1] > limit:
             high -= 1
         if high - low > width:
-            low = min(max(low, leader - width // 2), high - width)
+            low += min(max(0, scores[low:high].argmin() - width // 2), high - low - width)
             high = low + width
-        cell = cells[t]
-        for state in range(low, high):
+        lows[t], cells[t + 1] = low, cells[t] + high - low
+        for state in span(low, high):
+            cell = np.uint64(cells[t] - low) + state
             alphas[cell] = scores[state] if scores[state] <= limit else math.inf
-            emitted[cell] = row[column_of[state]]
-            cell += 1
-        lows[t], cells[t + 1] = low, cell
+            emitted[cell] = row[np.uint64(column_of[state])]
     return True
 
 

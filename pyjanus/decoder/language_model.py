@@ -122,19 +122,12 @@ class Lm(JanusObject):
         file: a text with a sentence on each line, in place of the list
         """
         seen, text = self._numbered(transcripts, file)
-        model, start, known = self.model, start_history(self.model), self.look_up([START, ")", *seen[2:]])
+        known = [(_first_of(self.model, STARTS), 0.0), *self.look_up([")", *seen[2:]])]
         if unknown := [word for word, (number, _) in zip(seen[2:], known[2:], strict=True) if number < 0]:
             check_overlap(seen[2:], set(seen) - set(unknown), 0, str(file or "the transcripts"), "the language model")
             log.warning("left out %d words that the language model lacks: %s", len(unknown), some_names(unknown))
-        total, count, history = 0.0, 0, start
-        for word in text.tolist():
-            number, share = known[word]
-            if word and number >= 0:
-                cost, history = model.follow(history, number)
-                total, count = total + cost + share, count + 1
-            else:
-                history = 0 if word else start
-        return 10 ** (total / count)
+        numbers, shares = (np.array(column)[text] for column in zip(*known, strict=True))
+        return float(10 ** (self.model.costs(numbers) + shares)[(text > 0) & (numbers >= 0)].mean())
 
     @command
     def puts(self) -> str:

@@ -76,7 +76,7 @@ def filterbank(source: Feature, filters: MatrixLike) -> Frames:
             f"the filters were made for {filters.rate:g} Hz but the audio has {1000 * rate:g} Hz;"
             " resample it, or give mel that -rate"
         )
-    return spectra @ weights.T
+    return spectra @ weights.T.copy()  # BLAS has a quicker way for small matrices, unless one is transposed
 
 
 def melscale(source: Feature, *, coeff_n: int = 16) -> Frames:

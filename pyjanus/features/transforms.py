@@ -218,7 +218,7 @@ def stacked(frames: Frames, steps: int) -> Frames:
 
 def _with_edges(frames: Frames, count: int) -> Frames:
     """The first and the last frame repeat so many times."""
-    return np.concatenate([frames[:1].repeat(count, 0), frames, frames[-1:].repeat(count, 0)])
+    return frames.take(np.arange(-count, len(frames) + count), axis=0, mode="clip")
 
 
 def _delayed(values: Values, steps: int) -> Values:

@@ -3,14 +3,14 @@
 Each writer appends to a file of its own, so processes and machines can share a folder without locks.
 """
 
-import io
 import os
 import struct
 import time
 import zlib
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from typing import IO, Any, NamedTuple
 
 from pyjanus.files.binary import BinaryReader
 from pyjanus.files.stored import Arrays, StoredFormat
@@ -21,11 +21,29 @@ _HEADER = struct.Struct("<16sQQ")
 _HEADER_BYTES = _HEADER.size + 4
 
 
+MAX_OPEN_FILES = 64
+BUFFER_BYTES = 1 << 13
+
+_streams: ContextVar[dict[str, IO[bytes]] | None] = ContextVar("streams", default=None)
+
+
+@contextmanager
+def kept_open() -> Iterator[None]:
+    """For a block that reads many entries: opening a file takes as long as reading one."""
+    streams: dict[str, IO[bytes]] = {}
+    token = _streams.set(streams)
+    try:
+        yield
+    finally:
+        _streams.reset(token)
+        for stream in streams.values():
+            stream.close()
+
+
 class Place(NamedTuple):
     time: int
     file: str
     offset: int
-    size: int
 
 
 class Archive:
@@ -48,13 +66,18 @@ class Archive:
         """What other writers have added is found only after `refresh`."""
         if (place := self._places.get(key)) is None:
             return None
-        try:
-            with open(place.file, "rb", buffering=0) as stream:
-                stream.seek(place.offset)
-                data = stream.read(place.size)
-        except FileNotFoundError:
-            return None
-        return self.format.read(BinaryReader(io.BytesIO(data), place.file, f"a pyjanus {self.format.kind} archive"))
+        if (streams := _streams.get()) is None:
+            with kept_open():
+                return self.get(key)
+        if place.file not in streams:
+            if len(streams) == MAX_OPEN_FILES:
+                streams.popitem()[1].close()
+            try:
+                streams[place.file] = open(place.file, "rb", BUFFER_BYTES)  # noqa: SIM115
+            except FileNotFoundError:
+                return None
+        streams[place.file].seek(place.offset)
+        return self.format.read(BinaryReader(streams[place.file], place.file, f"a pyjanus {self.format.kind} archive"))
 
     def put(self, key: bytes, facts: Mapping[str, Any], arrays: Arrays) -> None:
         self.put_all([(key, facts, arrays)])
@@ -76,7 +99,7 @@ class Archive:
                 now = max(now, self._places[key].time if key in self._places else 0) + 1
                 header = _HEADER.pack(key, now, len(entry))
                 end += stream.write(header + zlib.crc32(header).to_bytes(4, "little") + entry)
-                places[key] = Place(now, file, end - len(entry), len(entry))
+                places[key] = Place(now, file, end - len(entry))
         self._own, self._scanned[file] = file, end
         self._places |= places
 
@@ -123,5 +146,5 @@ class Archive:
                 offset += _HEADER_BYTES + size
                 if zlib.crc32(header[:-4]) != int.from_bytes(header[-4:], "little") or offset > end:
                     return
-                place = Place(written, file, offset - size, size)
+                place = Place(written, file, offset - size)
                 self._places[key], self._scanned[file] = max(place, self._places.get(key, place)), offset

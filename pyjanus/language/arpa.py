@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pyjanus.errors import JanusError, quoted
 from pyjanus.files import FilePath
@@ -52,11 +53,18 @@ def write_arpa(file: FilePath, model: NGrams) -> None:
             yield f"\n\\{order}-grams:"
             for low in range(0, len(section.costs), 10_000):
                 words, costs, backoffs = section.select(slice(low, low + 10_000))
-                for ngram, cost, backoff in zip(spellings[words].tolist(), 0 - costs, -backoffs, strict=True):
-                    yield f"{cost!s}\t{' '.join(ngram)}" + (f"\t{backoff!s}" if backoff else "")
+                ends = np.where(backoffs != 0, "\t" + _printed(-backoffs), "")
+                ngrams = map(" ".join, zip(*spellings[words.T].tolist(), strict=True))
+                yield "\n".join(map("{}\t{}{}".format, _printed(0 - costs), ngrams, ends))
         yield "\n\\end\\"
 
     write_lines(file, lines())
+
+
+def _printed(values: Costs) -> NDArray[np.object_]:
+    """With the fewest digits that read back the same. That is slow, but most values come many times."""
+    distinct, inverse = np.unique(values, return_inverse=True)
+    return distinct.astype(str).astype(object)[inverse]
 
 
 def _pieces(file: FilePath) -> Iterator[tuple[int, str, str]]:

@@ -77,6 +77,17 @@ class NGrams:
             cost += float(self.backoff[history])
             history = self.suffix[history]
 
+    def costs(self, text: Ints) -> NDArray[np.float64]:
+        """The cost of each word after those before it, as by `follow`. No history spans a -1."""
+        keys = np.append(-1, self.histories() * np.int64(len(self.words)) + self.word[1:])
+        costs, histories = np.zeros(len(text)), np.zeros(len(text), np.int64)
+        for _ in range(self.order):
+            nodes, found = _find(keys, histories * len(self.words) + text)
+            found &= (histories >= 0) & (text >= 0)
+            costs = np.where(found, self.cost.take(nodes, mode="clip"), costs + self.backoff[histories.clip(0)])
+            histories = np.append(-1, np.where(found, nodes, -1)[:-1])
+        return costs
+
     def shortened(self, order: int) -> "NGrams":
         """The model without its n-grams that are longer than `order`."""
         return self if self.order <= order else NGrams(self.words, list(islice(self.sections(), order)))

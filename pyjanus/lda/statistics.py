@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pyjanus.matrices.blocks import Waiting
+from pyjanus.matrices.blocks import Waiting, stable_order
 from pyjanus.matrices.dtypes import Floats
 
 BLOCK_ROWS = 4096
@@ -67,11 +67,9 @@ class ClassStatistics:
         """Add (n, dim) vectors with their class indices and positive weights. A few thousand at a time is fastest."""
         if not len(classes):
             return
-        top = int(classes.max())
-        self.reserve(top + 1)
-        # numpy sorts 16-bit keys by radix, five times faster.
-        order = np.argsort(classes.astype(np.uint16) if top < 2**16 else classes, kind="stable")
+        order = stable_order(classes)
         ordered = classes[order]
+        self.reserve(int(ordered[-1]) + 1)
         starts = np.flatnonzero(np.diff(ordered, prepend=-1))
         sizes, present = np.diff(starts, append=len(ordered)), ordered[starts]
         in_order = np.array_equal(ordered, classes)

@@ -17,6 +17,11 @@ def blocks(length: int, width: int = 1) -> list[slice]:
     return slices(length, BLOCK_VALUES // (width or 1) or 1)
 
 
+def stable_order(indices: NDArray[Any]) -> NDArray[np.intp]:
+    """What sorts indices, keeping equal ones in order. numpy sorts 16-bit keys by radix, five times faster."""
+    return (indices.astype(np.uint16) if indices.max(initial=0) < 2**16 else indices).argsort(kind="stable")
+
+
 class Waiting:
     """Small batches of rows, which wait to be worked on together: one product for all is several times faster."""
 

@@ -1,16 +1,21 @@
 """A pass's work on one chunk of utterances: each step is taken for a whole batch of them before the next step.
 
 Short steps run faster when they follow each other, since their code then stays in the processor's caches.
-The senones accumulate once for the batch, which gives each Gaussian enough frames to fill the vector registers.
+The Gaussians are made ready for scoring once for the batch. The senones accumulate once for it too, which gives each
+Gaussian enough frames to fill the vector registers.
 """
 
 import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 from typing import Any, Literal
 
+import numpy as np
+
+from pyjanus.acoustic.mixtures import Mixtures
 from pyjanus.acoustic.scoring import Posteriors, Utterance, joined
 from pyjanus.alignment.graph import StateGraph
 from pyjanus.alignment.hmm import HMM
@@ -19,6 +24,7 @@ from pyjanus.alignment.path import Path
 from pyjanus.alignment.search import WIDTH, align, spread_evenly
 from pyjanus.errors import UtteranceError, blaming_utterance, explain, is_fault_of_utterance
 from pyjanus.files import FilePath
+from pyjanus.files.archive import kept_open
 from pyjanus.files.lists import split_list
 from pyjanus.objects.sets import collector_paused
 from pyjanus.parallel.body import LoopBody, item_error
@@ -79,7 +85,7 @@ class Pass(LoopBody):
         results: list[Any] = []
         jobs = map(Job, count(first), items)
         while len(results) < len(items):
-            with collector_paused():
+            with collector_paused(), kept_open():
                 results += self._run_batch(self._next_batch(jobs))
             item_done()
         return results, None
@@ -97,10 +103,13 @@ class Pass(LoopBody):
         return batch
 
     def _run_batch(self, batch: list[Job]) -> list[Any]:
-        steps = [self._make_graph, self._align] if self.aligns else [self._load_labels] if self.labels else []
         jobs, costs = batch, {}
-        for step in (*steps, self._use_path):
-            jobs = [job for job in jobs if _attempt(step, job)]
+        if self.aligns and (jobs := _survivors(self._make_graph, jobs)):
+            mixtures = self.senones.frozen_mixtures(np.concatenate([job.graph.senones for job in jobs]))
+            jobs = _survivors(partial(self._align, mixtures), jobs)
+        elif self.labels:
+            jobs = _survivors(self._load_labels, jobs)
+        jobs = _survivors(self._use_path, jobs)
         if self.save is not None:
             self.save.save_all([(job.name, job.path, job.models) for job in jobs])
         if self.trains and jobs:
@@ -123,12 +132,12 @@ class Pass(LoopBody):
         make_hmm(self.hmm, job.text, self.opt_word)
         job.graph = self.hmm.graph
 
-    def _align(self, job: Job) -> None:
+    def _align(self, mixtures: Sequence[Mixtures], job: Job) -> None:
         if self.method == "flat":
             aligned = spread_evenly(job.graph, len(job.utterance.frames))
         else:
             width = WIDTH if self.method == "fwdBwd" else 0
-            aligned = align(job.graph, self.senones.scorer(job.utterance), beam=self.beam, width=width)
+            aligned = align(job.graph, self.senones.scorer(job.utterance, mixtures), beam=self.beam, width=width)
         job.path = Path.of(job.graph, aligned, job.utterance)
 
     def _load_labels(self, job: Job) -> None:
@@ -156,6 +165,10 @@ def make_hmm(hmm: HMM, text: str, opt_word: str) -> None:
     with blaming_utterance():
         words = split_list(text)
     hmm.make(words, opt_word=[opt_word] if opt_word else [])
+
+
+def _survivors(step: Callable[[Job], None], jobs: list[Job]) -> list[Job]:
+    return [job for job in jobs if _attempt(step, job)]
 
 
 def _attempt(step: Callable[[Job], None], job: Job) -> bool:

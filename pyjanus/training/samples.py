@@ -14,7 +14,7 @@ from pyjanus.files.atomic import atomic_write
 from pyjanus.files.binary import pack_floats
 from pyjanus.files.compression import is_compressed
 from pyjanus.lda.classes import FrameClasses
-from pyjanus.matrices.blocks import Waiting
+from pyjanus.matrices.blocks import Waiting, stable_order
 from pyjanus.matrices.files import fmat_header
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command, option
@@ -176,7 +176,7 @@ class SampleSet(FrameClasses[SampleSetClass]):
         if self.in_memory or not self._waiting.row_n:
             return
         rows, classes = self._waiting.take()
-        order = np.argsort(classes, kind="stable")
+        order = stable_order(classes)
         present, starts = np.unique(classes[order], return_index=True)
         receivers = [self[index] for index in present.tolist()]
         for receiver, block in zip(receivers, np.split(rows[order], starts[1:]), strict=False):
