@@ -43,9 +43,9 @@ proc given {flag name} {
     if {$::opt($name) ne ""} { list $flag $::opt($name) }
 }
 
-# The flags for every Trainer, and for every parallelForeach.
+# The flags for every Trainer, and for every parallelForeach. A description may run a program for each utterance.
 set workers [concat [given -jobs jobs] [given -scheduler scheduler]]
-set parallel $workers
+set parallel [list {*}$workers -independent 1]
 
 # The same for a loop that only computes features: starting workers takes longer than one core needs for a few hours of audio.
 proc lightWork {ids} {

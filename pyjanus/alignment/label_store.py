@@ -13,6 +13,7 @@ from pyjanus.errors import JanusError, blaming_utterance
 from pyjanus.files import FilePath
 from pyjanus.files.archive import Archive
 from pyjanus.files.stored import Arrays
+from pyjanus.files.watch import note_read, note_use
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 
@@ -34,6 +35,7 @@ class LabelStore(JanusObject):
     @command
     def save(self, utterance: str, path: Path) -> None:
         """Save an alignment, in place of any that the utterance has."""
+        note_use(self._own_file(utterance), "replace")
         self.save_all([(utterance, path, "")])
 
     def save_all(self, alignments: Iterable[tuple[str, Path, str]]) -> None:
@@ -60,6 +62,7 @@ class LabelStore(JanusObject):
     @command
     def load(self, utterance: str, path: Path, *, hmm: HMM) -> float:
         """Fill a path as its bload does, and return the score."""
+        note_read(self._own_file(utterance))
         self.refresh()
         return self.fill(utterance, path, hmm)
 
@@ -69,7 +72,7 @@ class LabelStore(JanusObject):
 
     def fill(self, utterance: str, path: Path, hmm: HMM) -> float:
         """As `load`, with the labels that were there at the last `refresh`."""
-        file = os.path.join(self._archive.folder, utterance.replace("%", "%25").replace("/", "%2F"))
+        file = self._own_file(utterance)
 
         def fetch() -> tuple[dict[str, Any], Arrays]:
             if found := self._archive.get(_key(utterance)):
@@ -86,6 +89,10 @@ class LabelStore(JanusObject):
 
     def summary(self) -> str:
         return self._archive.folder
+
+    def _own_file(self, utterance: str) -> str:
+        """Where bsave would put its labels. For a parallel loop's check, it also stands for the entry in an archive."""
+        return os.path.join(self._archive.folder, utterance.replace("%", "%25").replace("/", "%2F"))
 
 
 def _key(utterance: str) -> bytes:

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from pyjanus.files.binary import BinaryReader
 from pyjanus.files.stored import Arrays, StoredFormat
@@ -40,10 +40,8 @@ def kept_open() -> Iterator[None]:
             stream.close()
 
 
-class Place(NamedTuple):
-    time: int
-    file: str
-    offset: int
+Place = tuple[int, str, int]
+"""An entry's time of writing, its file and its offset. A plain tuple, since a loop's workers get one for each entry."""
 
 
 class Archive:
@@ -64,20 +62,21 @@ class Archive:
 
     def get(self, key: bytes) -> tuple[dict[str, Any], Arrays] | None:
         """What other writers have added is found only after `refresh`."""
-        if (place := self._places.get(key)) is None:
+        if key not in self._places:
             return None
         if (streams := _streams.get()) is None:
             with kept_open():
                 return self.get(key)
-        if place.file not in streams:
+        _, file, offset = self._places[key]
+        if file not in streams:
             if len(streams) == MAX_OPEN_FILES:
                 streams.popitem()[1].close()
             try:
-                streams[place.file] = open(place.file, "rb", BUFFER_BYTES)  # noqa: SIM115
+                streams[file] = open(file, "rb", BUFFER_BYTES)  # noqa: SIM115
             except FileNotFoundError:
                 return None
-        streams[place.file].seek(place.offset)
-        return self.format.read(BinaryReader(streams[place.file], place.file, f"a pyjanus {self.format.kind} archive"))
+        streams[file].seek(offset)
+        return self.format.read(BinaryReader(streams[file], file, f"a pyjanus {self.format.kind} archive"))
 
     def put(self, key: bytes, facts: Mapping[str, Any], arrays: Arrays) -> None:
         self.put_all([(key, facts, arrays)])
@@ -96,10 +95,10 @@ class Archive:
             for key, facts, arrays in entries:
                 entry = b"".join(self.format.pack(facts, arrays))
                 # Later than the entry that it replaces, whatever another machine's clock said.
-                now = max(now, self._places[key].time if key in self._places else 0) + 1
+                now = max(now, self._places[key][0] if key in self._places else 0) + 1
                 header = _HEADER.pack(key, now, len(entry))
                 end += stream.write(header + zlib.crc32(header).to_bytes(4, "little") + entry)
-                places[key] = Place(now, file, end - len(entry))
+                places[key] = now, file, end - len(entry)
         self._own, self._scanned[file] = file, end
         self._places |= places
 
@@ -123,7 +122,7 @@ class Archive:
     def _new_file(self) -> str:
         """Also deletes the files whose every entry has been replaced."""
         self.refresh()
-        needed = {place.file for place in self._places.values()}
+        needed = {file for _, file, _ in self._places.values()}
         self._delete([file for file, end in self._scanned.items() if end and file not in needed])
         os.makedirs(self.folder, exist_ok=True)
         return f"{self.folder}/{self.prefix}{os.urandom(8).hex()}{SUFFIX}"
@@ -146,5 +145,5 @@ class Archive:
                 offset += _HEADER_BYTES + size
                 if zlib.crc32(header[:-4]) != int.from_bytes(header[-4:], "little") or offset > end:
                     return
-                place = Place(written, file, offset - size)
+                place = written, file, offset - size
                 self._places[key], self._scanned[file] = max(place, self._places.get(key, place)), offset

@@ -221,7 +221,7 @@ def open_npz(stream: IO[bytes], file: FilePath) -> Iterator[Mapping[str, Any]]:
 
 def _npz_blocks(file: str) -> Iterator[VectorTable]:
     """Either one array a key, or a matrix and an array of its rows' keys, under any two names."""
-    with open(file, "rb") as stream, open_npz(stream, file) as archive:
+    with open_binary(file) as stream, open_npz(stream, file) as archive:
         arrays = [np.asarray(archive[name]) for name in archive] if len(archive) == 2 else []
         arrays.sort(key=lambda array: array.dtype.kind not in "US")
         if not arrays or arrays[0].dtype.kind not in "US":

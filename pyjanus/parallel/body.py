@@ -13,8 +13,8 @@ class LoopBody(ABC):
     scratch: Sequence[str]
     """The names of what the body may change all the same."""
 
-    started = 0
-    """When the loop began, in ns."""
+    independent = True
+    """The user vouches for the files of any command that cannot be watched."""
 
     may_skip = False
     """An item that fails for a fault of its utterance gives a `Skipped`."""

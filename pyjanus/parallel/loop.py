@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import pairwise
@@ -15,7 +14,7 @@ from pyjanus.objects.base import Accumulator
 from pyjanus.objects.progress import progress
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.body import LoopBody, lost_change
-from pyjanus.parallel.shared_files import FilesOfLoop
+from pyjanus.parallel.shared_files import FileUse, add_uses
 from pyjanus.parallel.skips import SkipList
 from pyjanus.parallel.snapshot import pack, title_of
 from pyjanus.parallel.utterance_state import InCaller
@@ -38,7 +37,7 @@ def run_loop(
     skip: SkipList | None = None,
 ) -> list[Any]:
     """The body's result for each item. If anything fails, the merged objects are left as they were."""
-    merged, body.may_skip, body.started = accumulators_of(merge), skip is not None, time.time_ns()
+    merged, body.may_skip = accumulators_of(merge), skip is not None
     if jobs is not None or not scheduler:
         jobs = _job_count(jobs)
     if chunks is None and not merged:
@@ -53,7 +52,7 @@ def run_loop(
     with threadpool_limits(1), progress("parallel loop", len(items)) as advance:
         with _emptied(merged) as before:
             snapshot, objects = pack(body, merged, stays_here=stays_here)
-        utterance, files = InCaller(objects), FilesOfLoop()
+        utterance, files = InCaller(objects), dict[str, FileUse]()
         if scheduler:
             from pyjanus.parallel.cluster import run_on_cluster
 
@@ -64,6 +63,7 @@ def run_loop(
             from pyjanus.parallel.processes import run_in_processes
 
             outcomes = run_in_processes(snapshot, pieces, jobs or 1)
+        del snapshot
         with _restored_on_failure(before), closing(outcomes):
             for outcome in outcomes:
                 replay(outcome.output)
@@ -71,7 +71,7 @@ def run_loop(
                     raise outcome.error
                 assert outcome.usage is not None
                 utterance.receive(outcome.usage)
-                files.receive(outcome.files)
+                add_uses(files, outcome.files)
                 body.receive(outcome.report)
                 postponed += _merge(body, merged, outcome)
                 results += outcome.results
@@ -124,8 +124,10 @@ def _job_count(jobs: int | None) -> int:
 def _run_here(snapshot: bytes, chunks: Sequence[Chunk]) -> Generator[Outcome]:
     """One copy runs all chunks, so the last check sees every change. A long loop gets an early one too."""
     with closing(Copy(snapshot)) as copy:
+        del snapshot
         for chunk in chunks:
-            yield copy.run(chunk, check=chunk is chunks[-1] or (chunk is chunks[0] and len(chunk.items) > 500))
+            is_checked = chunk is chunks[-1] or (chunk is chunks[0] and len(chunk.items) > 500)
+            yield copy.run(chunk, alone=True, check=is_checked)
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pyjanus.files import FilePath
 from pyjanus.files.compression import is_compressed
 from pyjanus.files.lists import BLANKS
 from pyjanus.files.text import MAX_LINE_CHARACTERS, get_encoding, read_text
+from pyjanus.files.watch import note_use
 
 _BOM = "\xef\xbb\xbf"
 
@@ -32,6 +33,7 @@ def fgets(file: FilePath) -> str:
         raise JanusError(f"{name}: a work list is marked in place, so it cannot be compressed; unpack it first")
     from filelock import lock_descriptor
 
+    note_use(name, "append")
     with open(name, "r+b", buffering=0) as stream:
         descriptor = stream.fileno()
         lock_descriptor(descriptor, poll_interval=0.002)  # until the file is closed, or the process dies

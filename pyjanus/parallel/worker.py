@@ -7,8 +7,8 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -22,8 +22,10 @@ from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
 from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
 
-LARGE_BYTES = 1 << 25
+LARGE_BYTES = 1 << 24
+"""Copying so much takes longer than a collection of garbage does."""
 LONG_SECONDS = 4
+"""In a loop this long, a copy may have built far more than it was given, such as a search's network."""
 
 Printed = tuple[str, str] | logging.LogRecord
 """A stream's name with a piece of text, or a log line."""
@@ -42,7 +44,7 @@ class Outcome(NamedTuple):
     """For each of them, the items that the body added."""
     report: Any = None
     usage: Usage | None = None
-    files: Sequence[FileUse] = ()
+    files: Mapping[str, FileUse] = {}
     output: Sequence[Printed] = ()
     error: JanusError | None = None
 
@@ -72,32 +74,33 @@ class Copy:
 
     def __init__(self, snapshot: bytes) -> None:
         Copy._lingering += len(snapshot)
-        if Copy._lingering > LARGE_BYTES:
-            gc.collect()
-            Copy._lingering = len(snapshot)
         contents, self._born = unpack(snapshot), time.process_time()
         self._body, self._merged, self._first_own = contents.body, contents.merged, len(Copy.at_close)
         for each in contents.objects:
             if hasattr(each, "hold_in_memory"):
                 each.hold_in_memory()
+        self._token, self._first = os.urandom(8).hex(), 0
         self._take_statistics()
         self._body.start()
         self._watch, self._utterance = Watch(contents), InWorker(contents.objects)
 
-    def run(self, chunk: Chunk, *, check: bool = True) -> Outcome:
+    def run(self, chunk: Chunk, *, alone: bool = False, check: bool = True) -> Outcome:
+        """A copy that runs `alone` takes all items in order, so they may do with files whatever they like."""
         folder, sizes = os.getcwd(), [len(_items(each)) for each in self._merged]
-        files = FilesOfChunk(chunk.items, self._body.scratch, self._body.started)
+        if chunk.first < self._first:
+            self._token = os.urandom(8).hex()
+        files, self._first = FilesOfChunk(self._body, chunk.items, self._token), chunk.first
 
         def item_done() -> None:
             self._utterance.item_done()
-            files.item_done()
+            files.items_done += 1
 
         Copy.running += 1
         try:
             for each in self._merged:
                 each.is_partial = True
             self._utterance.begin()
-            with listening(files.note):
+            with nullcontext() if alone else listening(files.note):
                 results, report = self._body.run(chunk.items, chunk.first, item_done)
             if os.getcwd() != folder:
                 raise JanusError("the body changes the working folder; go back before it ends, or cd before the loop")
@@ -118,8 +121,11 @@ class Copy:
         while len(Copy.at_close) > self._first_own:
             Copy.at_close.pop()()
         self._body.close()
-        if time.process_time() - self._born > LONG_SECONDS:
-            Copy._lingering += LARGE_BYTES  # it may have built far more than it was given, such as a search's network
+        is_due = Copy._lingering > LARGE_BYTES or time.process_time() - self._born > LONG_SECONDS
+        vars(self).clear()
+        if is_due:
+            gc.collect()
+            Copy._lingering = 0
 
     def _take_statistics(self) -> list[Any]:
         for each in self._merged:

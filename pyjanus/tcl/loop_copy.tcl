@@ -4,8 +4,8 @@
 namespace eval ::pyjanus::loop {
     variable tclNamespaces {::oo ::tcl ::zlib ::pkg ::msgcat ::pyjanus}
     variable tclVariables {
-        ::env ::errorInfo ::errorCode ::auto_index ::auto_execs ::auto_oldpath ::tcl_interactive ::tcl_library
-        ::tcl_patchLevel ::tcl_pkgPath ::tcl_platform ::tcl_version ::tcl_wordchars ::tcl_nonwordchars
+        ::env ::auto_index ::auto_execs ::auto_oldpath ::tcl_interactive ::tcl_library ::tcl_patchLevel
+        ::tcl_pkgPath ::tcl_platform ::tcl_version ::tcl_wordchars ::tcl_nonwordchars
     }
 
     # Called from the frame that called the loop.
@@ -67,6 +67,8 @@ namespace eval ::pyjanus::loop {
             namespaces $child
         }]
     }
+
+    proc isTcls {namespace} { expr {[regexp -inline {^::[^:]*} $namespace] in $::pyjanus::loop::tclNamespaces} }
 
     proc within {namespace name} { return [string trimright $namespace :]::$name }
 
@@ -197,6 +199,9 @@ namespace eval ::pyjanus::loop {
     }
 
     proc packages {} {
+        if {[info exists ::msgcat::Msgs] && [lsearch -not -glob [dict keys $::msgcat::Msgs] ::tcl::*] >= 0} {
+            error "msgcat's messages are not copied to the workers; translate after the loop, or use foreach"
+        }
         set versions [concat {*}[lmap name [package names] { list $name [package provide $name] }]]
         dict filter $versions value ?*
     }

@@ -21,7 +21,14 @@ namespace eval ::pyjanus::loop {
         drawing ::tcl::mathfunc::rand
         usingChannel {puts gets read ::tcl::chan::puts ::tcl::chan::gets ::tcl::chan::read}
         opening open
-        running ::pyjanus::tclExec
+        sourcing source
+        running {exec glob socket}
+        reading {
+            ::tcl::file::exists ::tcl::file::isfile ::tcl::file::isdirectory ::tcl::file::type ::tcl::file::readable
+            ::tcl::file::writable ::tcl::file::executable ::tcl::file::size ::tcl::file::stat ::tcl::file::lstat
+            ::tcl::file::mtime ::tcl::file::atime ::tcl::file::attributes ::tcl::file::readlink
+        }
+        filing {::tcl::file::mkdir ::tcl::file::delete ::tcl::file::copy ::tcl::file::rename ::tcl::file::link}
         uncompiled ::tcl::dict::with
     }
 
@@ -36,7 +43,7 @@ namespace eval ::pyjanus::loop {
 
     proc before {observer name words -} {
         if {!$::pyjanus::loop::tracing} return
-        set first [expr {[namespace tail [lindex $words 0]] in {array chan dict info namespace} ? 2 : 1}]
+        set first [expr {[namespace tail [lindex $words 0]] in {array chan dict file info namespace} ? 2 : 1}]
         $observer [expr {[info level] - 1}] $name {*}[lrange $words $first end]
     }
 
@@ -104,7 +111,7 @@ namespace eval ::pyjanus::loop {
     # There Tcl 8 would take a watched name for a global variable that exists.
     proc entering {frame - {name ""} args} {
         if {![string match ::* $name]} { set name [within [uplevel #$frame {namespace current}] $name] }
-        if {$name eq "::" || [regexp -inline {^::[^:]*} $name] in $::pyjanus::loop::tclNamespaces} return
+        if {$name eq "::" || [isTcls $name]} return
         refuse "the body enters the namespace $name; make it before the loop, and name its variables and procs in full"
     }
 
@@ -115,10 +122,11 @@ namespace eval ::pyjanus::loop {
 
     proc seeking {- - args} { dict set ::pyjanus::loop::sought [lindex [list * {*}$args] end] {} }
 
-    proc seeding {args} { set ::pyjanus::loop::seeded 1 }
+    proc seeding {- - args} { lassign [list 1 [list $args 0]] ::pyjanus::loop::seeded ::pyjanus::loop::random }
 
     proc drawing {args} {
-        if {$::pyjanus::loop::seeded} return
+        namespace upvar ::pyjanus::loop seeded seeded random random
+        if {$seeded} { return [lset random 1 [expr {[lindex $random 1] + 1}]] }
         refuse "each worker has its own random numbers; call srand in the body first, with a seed made from the item"
     }
 
@@ -133,21 +141,44 @@ namespace eval ::pyjanus::loop {
         }
     }
 
-    proc opening {- - {file ""} {access r} args} {
-        set isRead [expr {$access in {r rb} || "RDONLY" in $access}]
-        if {[string index $file 0] eq "|"} return
-        usesFile $file [expr {$isRead ? "read" : [regexp {^w|TRUNC} $access] ? "replace" : "append"}]
+    # Tcl's own library looks through folders to load its packages.
+    proc uses {frame file use} {
+        set isLibrary [expr {$frame > 0 && [lindex [info level $frame] 0] in {tclPkgUnknown ::tclPkgUnknown}}]
+        if {$isLibrary || [isTcls [uplevel #$frame {namespace current}]]} return
+        if {[catch {usesFile $file $use} message]} { refuse $message }
     }
 
-    proc running {- - args} {
-        foreach word $args next [lrange $args 1 end] {
-            if {![regexp {^2?(>>?)&?(@?)(.*)} $word -> arrows isChannel target]} continue
-            if {$target eq ""} { set target $next }
-            if {$isChannel eq ""} {
-                usesFile $target [expr {$arrows eq ">" ? "replace" : "append"}]
-            } elseif {$target in [dict values $::pyjanus::loop::standIns]} {
-                refuse "a program cannot write to a channel from before the loop; write puts CHANNEL \[exec ...\]"
-            }
+    proc opening {frame - {file ""} {access r} args} {
+        if {[string index $file 0] eq "|"} { return [running $frame "a pipe"] }
+        set isRead [expr {$access in {r rb} || "RDONLY" in $access}]
+        uses $frame $file [expr {$isRead ? "read" : [regexp {^w|TRUNC} $access] ? "replace" : "append"}]
+    }
+
+    proc sourcing {frame - args} { uses $frame [lindex $args end] read }
+
+    proc reading {frame verb {file ""} args} {
+        set isSet [expr {$verb in {mtime atime} ? [llength $args] : [llength $args] > 1}]
+        uses $frame $file [expr {$isSet ? "append" : $verb in {exists isfile isdirectory type} ? "look for" : "read"}]
+    }
+
+    proc filing {frame verb args} {
+        while {$verb ne "mkdir" && [lindex $args 0] in {-force -- -symbolic -hard}} { set args [lrange $args 1 end] }
+        set uses [dict get {
+            mkdir {{make folder}}    delete replace    copy {read replace}    rename {append replace}    link {replace read}
+        } $verb]
+        foreach file $args use $uses {
+            if {$file eq ""} break
+            set isFolder [expr {$verb ne "mkdir" && [::pyjanus::own file isdirectory $file]}]
+            if {$isFolder} { return [running $frame "file $verb of a folder"] }
+            uses $frame $file [expr {$use eq "" ? [lindex $uses end] : $use}]
         }
+    }
+
+    proc running {frame name args} {
+        foreach channel [dict values $::pyjanus::loop::standIns] {
+            if {$channel ni $args && [lsearch -glob $args *>*@$channel] < 0} continue
+            refuse "a program cannot write to a channel from before the loop; write puts CHANNEL \[exec ...\]"
+        }
+        uses $frame $name unseen
     }
 }

@@ -7,7 +7,7 @@ namespace eval ::pyjanus::loop {
     proc prepare {description variables body scratchNames} {
         restore $description
         variable level [dict get $description level] inProc [dict get $description inProc]
-        variable loopVariables $variables script $body scratch {} words {}
+        variable loopVariables $variables script $body scratch {} words {::errorCode ::errorInfo}
         foreach name $scratchNames { lappend scratch $name ::$name [dict get $description namespace]::$name }
         # Tcl can watch only a variable that has a name, so each word is watched in case it is one. Nothing is concluded
         # from the words: a new variable that was not watched is refused.
@@ -70,7 +70,7 @@ namespace eval ::pyjanus::loop {
 
     proc runItems {items} {
         foreach name {caller script loopVariables locals words itemUsage defined seeded tracing} { variable $name }
-        variable usage [noUsage] output {} problem "" sought {} made {} known {} repeated {}
+        variable usage [noUsage] output {} problem "" sought {} made {} known {} repeated {} random {}
         foreach entry $locals { inFrame ::pyjanus::loop::assign {*}$entry }
         dict for {name target} [dict get $caller links] { inFrame upvar 0 $target $name }
         inFrame lassign [lindex $items 0] {*}$loopVariables
@@ -145,7 +145,7 @@ namespace eval ::pyjanus::loop {
     }
 
     proc report {} {
-        foreach name {usage output watched loopVariables made sought repeated standIns} { variable $name }
+        foreach name {usage output watched loopVariables made sought repeated standIns random} { variable $name }
         set changed $loopVariables
         dict for {name parts} [dict get $usage writes] {
             foreach part [expr {[dict exists $parts ""] ? {{}} : [dict keys $parts]}] { lappend changed $name$part }
@@ -155,10 +155,17 @@ namespace eval ::pyjanus::loop {
             set entry [replaced [inFrame ::pyjanus::loop::describe $name] [lreverse $standIns]]
             lappend changes [list ::pyjanus::loop::assign {*}$entry]
         }
+        if {$random ne {}} { lappend changes [list ::pyjanus::loop::draw {*}$random] }
         foreach name [array names watched] { unwatch $name }
         foreach channel [chan names] { if {[chan pending output $channel] > 0} { chan flush $channel } }
         dict create usage $usage changes $changes made $made sought $sought \
             output [dict map {- bytes} $output { binary encode base64 $bytes }]
+    }
+
+    # Leave the random numbers where the last item that used them did.
+    proc draw {seed count} {
+        ::tcl::mathfunc::srand {*}$seed
+        while {[incr count -1] >= 0} ::tcl::mathfunc::rand
     }
 
     # In the caller. Each worker has checked its own items; here they are checked against those of other chunks.

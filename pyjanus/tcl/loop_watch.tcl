@@ -90,6 +90,8 @@ namespace eval ::pyjanus::loop {
     proc note {name part operation} {
         namespace upvar ::pyjanus::loop itemUsage itemUsage
         if {[has $itemUsage writes $name $part]} return
+        # Tcl's library reads these only to put them back.
+        if {$operation eq "read" && $name in {::errorCode ::errorInfo}} return
         dict set itemUsage [expr {$operation eq "read" ? "reads" : "writes"}] $name $part {}
         # For the rest of this item the variable is the body's own, at full speed.
         if {$operation ne "read" && $part eq ""} { unwatch $name }

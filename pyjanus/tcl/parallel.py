@@ -2,13 +2,15 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from pyjanus import catalogue
 from pyjanus.errors import JanusError, JanusExit, is_fault_of_utterance
 from pyjanus.files.lists import join_list, quote, split_list
-from pyjanus.files.watch import note_use
+from pyjanus.files.watch import Use, listening, note_use
 from pyjanus.parallel.body import LoopBody, item_error
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, Skipped
@@ -27,6 +29,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
       -jobs N             the number of processes (default: PYJANUS_JOBS, or one for each core)
       -scheduler address  run on the Dask cluster at this address
       -scratch names      outer objects and variables whose changes may be lost, and files that items may share
+      -independent 1      no item uses a file that another changes, so exec and glob, which cannot be checked, may run
       -chunks N           the number of pieces that the list is cut into (default: 8, more for a long list)
       -skip skipList      an item that fails for a fault of its utterance is noted there, and has no result
 
@@ -37,7 +40,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     if len(words) % 2 == 0:
         raise JanusError(f"wrong arguments: expected {USAGE}")
     _, flags = signature_of(_flags, 0).parse(words[:-1], janus.registry)
-    merge, scratch, options = _flags(**flags)
+    merge, scratch, independent, options = _flags(**flags)
     variables = split_list(variable)
     if not variables:
         raise JanusError("the list of loop variables is empty")
@@ -46,6 +49,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     groups = list(zip(*[iter(values)] * len(variables), strict=True))
     merged = [janus.registry.resolve(name) for name in merge]
     body = _ScriptBody(janus, variables, words[-1], scratch)
+    body.independent = independent
     results = run_loop(body, groups, merged, **options)
     janus.engine.in_calling_frame("::pyjanus::loop::finish")
     janus.made_in_loops |= body.made
@@ -58,10 +62,11 @@ def _flags(
     jobs: int | None = None,
     scheduler: str = "",
     scratch: Sequence[str] = (),
+    independent: bool = False,
     chunks: int | None = None,
     skip: SkipList | None = None,
-) -> tuple[Sequence[str], Sequence[str], dict[str, Any]]:
-    return merge, scratch, {"jobs": jobs, "scheduler": scheduler, "chunks": chunks, "skip": skip}
+) -> tuple[Sequence[str], Sequence[str], bool, dict[str, Any]]:
+    return merge, scratch, independent, {"jobs": jobs, "scheduler": scheduler, "chunks": chunks, "skip": skip}
 
 
 class _ScriptBody(LoopBody):
@@ -77,7 +82,10 @@ class _ScriptBody(LoopBody):
         self._commands = [
             name for name in janus.engine.call_list("::pyjanus::own", "info", "commands") if ":" not in name
         ]
-        self._descriptor_n = max(map(int, re.findall(r"\bfile(\d{1,4})\b", janus.call("chan", "names"))), default=0)
+        channels = {int(number) for number in re.findall(r"\bfile(\d{1,4})\b", janus.call("chan", "names"))}
+        self._descriptor_n = max(channels, default=0)
+        written = [n for n in channels - {1, 2} if janus.call("chan", "pending", "output", f"file{n}") != "-1"]
+        self._open_files = {each.st_ino for each in map(os.fstat, written) if stat.S_ISREG(each.st_mode)}
         self.made: set[str] = set()
         self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
         self._defaults = janus.registry.defaults
@@ -132,7 +140,8 @@ class _ScriptBody(LoopBody):
         janus.engine.define_guarded("::pyjanus::loop::itemDone", finish_item)
         message = trace = report = ""
         try:
-            report = janus.engine.call("::pyjanus::loop::runChunk", tuple(items))
+            with listening(self._refuse_open_file) if self._open_files else nullcontext():
+                report = janus.engine.call("::pyjanus::loop::runChunk", tuple(items))
         except JanusExit:
             pass
         except JanusError as error:
@@ -144,6 +153,10 @@ class _ScriptBody(LoopBody):
             index = min(len(results), len(items) - 1)
             raise item_error(first + index, self._label(items[index]), message, trace)
         return results, (report, self.made)
+
+    def _refuse_open_file(self, file: str, use: Use) -> None:
+        if use != "look for" and os.path.isfile(file) and os.stat(file).st_ino in self._open_files:
+            raise JanusError(f"{file} is open in the script, and gets the items' output late; use it after the loop")
 
     def _may_skip(self, message: str) -> int:
         return int(self.may_skip and is_fault_of_utterance(self._janus.engine.cause_of(message)))

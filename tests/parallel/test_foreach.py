@@ -128,6 +128,14 @@ LIKE_LMAP = {
     "a channel under another name": """
         set f [open out w]; LOOP x {1 2} { set g $f; puts $g $x }; puts $g end; close $f; readList out""",
     "a file that was written just before": "writeLines in 1; LOOP x {1 2 3 4} { list $x [readList in] }",
+    "random numbers afterwards": "LOOP x {1 2 3} { expr {srand($x) + rand() + rand()} }; expr {rand()}",
+    "the last error": """
+        list [LOOP x {1 2 3} { catch {throw [list E $x] no}; set ::errorCode }] $errorCode""",
+    "an error from before": "catch {throw OLD no}; LOOP x {1 2} { set ::errorCode }",
+    "a folder for all": "LOOP x {1 2 3 4} { file mkdir out; file isdirectory .; writeLines out/$x $x }; readList out/3",
+    "files of its own": """
+        writeLines in 1
+        LOOP x {1 2 3} { file copy in a$x; file rename a$x b$x; list [file size b$x] [file delete b$x] }""",
     "dict with": "LOOP x {1 2} { set d [list k $x]; dict with d {}; set k }",
 }
 
@@ -137,9 +145,7 @@ LIKE_LMAP = {
 def test_the_result_is_that_of_lmap(script, jobs, janus, monkeypatch):
     monkeypatch.setenv("PYJANUS_JOBS", str(jobs))
     with Interpreter() as sequential:
-        expected = sequential.eval(script.replace("LOOP", "lmap"))
-    for file in Path().iterdir():
-        file.unlink()
+        expected = sequential.eval("file mkdir lmap; cd lmap\n" + script.replace("LOOP", "lmap"))
     assert janus.eval(script.replace("LOOP", "parallelForeach")) == expected
 
 
@@ -261,8 +267,6 @@ def trainers(janus, utterances):
         ("{lappend auto_path $x}", "changes the variable auto_path"),
         ("{catch {gets stdin}}", "read it before the loop"),
         ("{info frame 0}", "the calls that led to the loop"),
-        ("{close [open log a]}", "several items use .*log while it changes"),
-        ("{exec echo $x >>log}", "several items use .*log"),
         ("{namespace eval inner {set beam 1}}", "name its variables and procs in full"),
         ("{_pid}", "no TclOO object, coroutine or renamed built-in command"),
         ("{count}", "could not be watched: new; set them before the loop"),
@@ -316,14 +320,56 @@ def test_what_cannot_be_copied_of_an_element_is_refused(before, message, janus):
         janus.eval(f"set a(k) 1; {before}; parallelForeach x 1 -jobs 1 {{}}")
 
 
+def on_two_workers(body, scratch=""):
+    """Neither item goes on before the other has started."""
+    meet = "close [open $x.started w]; while {![file exists [expr {3 - $x}].started]} { after 5 }"
+    flags = f"-jobs 2 -independent 1 -scratch {{1.started 2.started {scratch}}}"
+    return f"parallelForeach x {{1 2}} {flags} {{{meet}; {body}}}"
+
+
 @pytest.mark.parametrize(
-    "write", ["writeLines tmp $x", "close [open tmp w]", "after [expr {50 * $x}]; exec touch tmp; readList tmp"]
+    "body",
+    [
+        "writeLines tmp $x",
+        "close [open tmp a]",
+        "after [expr {50 * $x}]; exec touch tmp; readList tmp",
+        "if {$x == 1} {readList tmp} else {after 50; writeLines tmp 2}",
+        "if {$x == 1} {source link} else {after 50; writeLines tmp list}",
+        "if {$x == 1} {file exists tmp} else {file delete tmp}",
+        "if {$x == 1} {file size tmp} else {file copy -force 2.started tmp}",
+        "fgets tmp",
+    ],
 )
-def test_two_workers_cannot_share_a_file(write, janus):
-    body = f"close [open [pid].pid w]; while {{[llength [glob *.pid]] < 2}} {{ after 5 }}; {write}"
+def test_two_workers_cannot_share_a_file(body, janus):
+    Path("link").symlink_to("tmp")
+    Path("tmp").write_text("list\n")
     with pytest.raises(JanusError, match="several items use .*tmp"):
-        janus.eval(f"parallelForeach x {{1 2}} -jobs 2 {{{body}}}")
-    janus.eval(f"parallelForeach x {{1 2}} -jobs 2 -scratch tmp {{{body}}}")
+        janus.eval(on_two_workers(body))
+    Path("tmp").write_text("list\n")
+    janus.eval(on_two_workers(body, "tmp"))
+
+
+@pytest.mark.parametrize("body", ["exec true", "close [open |true]", "glob .", "file copy folder copy$x"])
+def test_what_may_use_any_file_needs_a_declaration(body, janus):
+    Path("folder").mkdir()
+    with pytest.raises(JanusError, match="write -independent 1, or else -jobs 1"):
+        janus.eval(f"parallelForeach x {{1 2}} -jobs 2 {{catch {{{body}}}}}")
+    assert len(janus.eval(f"parallelForeach x {{1 2}} -jobs 2 -independent 1 {{{body}; set x}}").split()) == 2
+
+
+def test_one_job_may_do_anything_with_files(janus):
+    janus.eval("parallelForeach x {1 2 3} -jobs 1 {exec sh -c [list echo $x >>log]; glob log}")
+    assert Path("log").read_text() == "1\n2\n3\n"
+
+
+def test_a_file_that_the_script_has_open_is_not_read_half_written(janus):
+    with pytest.raises(JanusError, match="out is open in the script"):
+        janus.eval("set f [open out w]; parallelForeach x {1 2} -jobs 1 {puts $f $x; flush $f; file size out}")
+
+
+def test_messages_that_workers_would_lack_are_refused(janus):
+    with pytest.raises(JanusError, match="msgcat's messages"):
+        janus.eval("package require msgcat; msgcat::mcset {} a b; parallelForeach x 1 -jobs 1 {msgcat::mc a}")
 
 
 @pytest.mark.parametrize("body", ["close $f", "catch {tell $f}", "seek $f 0", "fconfigure $f -translation binary"])
