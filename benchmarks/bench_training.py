@@ -88,7 +88,14 @@ def _corpus(name: str, workspace: Path, kaldi: Recipe, repeats: int) -> Iterator
     ids.write_text(ids.read_text() * repeats)
     for task, script, preparation, peer, target in TASKS:
         theirs = partial(measure_kaldi, preparation + KALDI_DELTAS + peer, kaldi.folder, 1)
-        yield compare(f"{name}: {task}", *in_turns(partial(_ours, workspace, LOAD + script), theirs), target)
+        counts = (1,) if preparation else (1, 3)
+        runs = [partial(_ours, workspace, LOAD + f"{script}\n" * count) for count in counts]
+        kaldi_pass, first, *longer = in_turns(theirs, *runs)
+        yield compare(f"{name}: {task}", first, kaldi_pass, target)
+        # A recipe starts Python and numba once for all its passes, where Kaldi starts its programs for each.
+        for three in longer:
+            later = three._replace(cpu_seconds=(three.cpu_seconds - first.cpu_seconds) / 2, median_seconds=0.0)
+            yield compare(f"{name}: the same, each further pass", later, kaldi_pass, target)
 
 
 def _ours(workspace: Path, script: str) -> Timing:

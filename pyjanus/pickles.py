@@ -32,7 +32,7 @@ from pyjanus.plda.backend import PldaBackend
 from pyjanus.plda.stats import PldaStats
 from pyjanus.training.samples import SampleSet
 
-State = dict[str, Any]
+Attributes = dict[str, Any]
 
 MOVED = {
     "objects.errors": "errors",
@@ -68,7 +68,7 @@ class _Gone:
 class _Unpickler(pickle.Unpickler):
     def __init__(self, stream: IO[bytes]) -> None:
         super().__init__(stream)
-        self.states: list[tuple[Any, State]] = []
+        self.states: list[tuple[Any, Attributes]] = []
 
     def find_class(self, module: str, name: str) -> Any:
         old = module.removeprefix("pyjanus.")
@@ -78,7 +78,7 @@ class _Unpickler(pickle.Unpickler):
         if not (isinstance(found, type) and issubclass(found, tuple(kind for kind, _, _ in _UPGRADES))):
             return found
 
-        def take_state(instance: Any, state: State) -> None:
+        def take_state(instance: Any, state: Attributes) -> None:
             # Objects refer to each other in circles, so none can be upgraded until all are there.
             instance.__class__ = found
             vars(instance).update(state)
@@ -87,28 +87,28 @@ class _Unpickler(pickle.Unpickler):
         return type(name, (found,), {"__setstate__": take_state, "__slots__": ()})
 
 
-def _graph(graph: StateGraph, state: State) -> None:
+def _graph(graph: StateGraph, state: Attributes) -> None:
     state.pop("arcs", None)
     if "sizes" not in state:
         state.update(_contexts=[*map(list, graph.nodes)], sizes=np.diff(graph.first_state).tolist())
 
 
-def _amodel_set(models: AModelSet, state: State) -> None:
+def _amodel_set(models: AModelSet, state: Attributes) -> None:
     kept = {name: state[name] for name in ("item", "_numbered")}
     AModelSet.__init__(models, state["tree"], state["root"])
     state.update(kept)
 
 
-def _feature_set(features: EvaluatedSet, state: State) -> None:
+def _feature_set(features: EvaluatedSet, state: Attributes) -> None:
     state.update(kept={name: each for name, each in state["_items"].items() if not each.transient}, speaker="")
 
 
-def _store(store: FeatureStore, state: State) -> None:
+def _store(store: FeatureStore, state: Attributes) -> None:
     del state["_front_end"]
     FeatureStore.__init__(store, state["feature_set"], state["_feature"], state["_folder"])
 
 
-def _gathered(_: Any, state: State) -> None:
+def _gathered(_: Any, state: Attributes) -> None:
     """An LDA's batches had classes and weights, an adaptor's had weights, and a PldaStats' were its last speakers."""
     statistics, batches = state.pop("_statistics"), state.pop("_waiting")
     gathering = Gathering(statistics if statistics.dim else ClassStatistics.empty(state.get("dim", 0)))
@@ -119,7 +119,7 @@ def _gathered(_: Any, state: State) -> None:
     state["_gathering"] = gathering
 
 
-def _plda(plda: PldaBackend, state: State) -> None:
+def _plda(plda: PldaBackend, state: Attributes) -> None:
     own = {name: state.pop(name) for name in ("model", "_front", "_raw_dim", "_fed_through")}
     speakers = ScatterClasses.__new__(ScatterClasses)
     vars(speakers).update(state)
@@ -130,34 +130,34 @@ def _plda(plda: PldaBackend, state: State) -> None:
     state.update(own, _speakers=speakers)
 
 
-def _samples(_: SampleSet, state: State) -> None:
+def _samples(_: SampleSet, state: Attributes) -> None:
     batches, state["_waiting"] = state["_waiting"], Waiting()
     for batch in batches:
         state["_waiting"].put(*batch)
 
 
-def _search(search: Search, state: State) -> None:
+def _search(search: Search, state: Attributes) -> None:
     tree_pass = state["tree_fwd"]
     Search.__init__(search, state["vocab"], state["lm"])
     search.tree_fwd = tree_pass
 
 
-def _share_revision(attribute: str) -> Callable[[Any, State], None]:
-    def share(owner: Any, state: State) -> None:
+def _share_revision(attribute: str) -> Callable[[Any, Attributes], None]:
+    def share(owner: Any, state: Attributes) -> None:
         for item in owner.values():
             setattr(item, attribute, owner.revision)
 
     return share
 
 
-def _unwrap(attribute: str) -> Callable[[Any, State], None]:
+def _unwrap(attribute: str) -> Callable[[Any, Attributes], None]:
     """The set's items have become views of plain data."""
     return lambda _, state: state.update(
         _items={name: getattr(item, attribute) for name, item in state["_items"].items()}, _edits=-1
     )
 
 
-_UPGRADES: list[tuple[type, str, Callable[[Any, State], object]]] = [
+_UPGRADES: list[tuple[type, str, Callable[[Any, Attributes], object]]] = [
     # In order: a class, the attribute that its old state has or ("-") lacks, and what to do.
     (DescribedSet, "-revision", lambda _, state: state.update(revision=Revision())),
     (PhonesSet, "-revision", _share_revision("revision")),

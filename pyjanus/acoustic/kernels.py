@@ -5,15 +5,13 @@ unsigned: numba tests a signed one for being negative, and that keeps it from us
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyjanus.compiled import njit
+from pyjanus.matrices.dtypes import Array
 
-Array = NDArray[Any]
-Arrays = tuple[Array, ...]
+Bundle = tuple[Array, ...]
 
 LOG_2PI = math.log(2 * math.pi)
 DEEPEST = np.float32(-55.0)
@@ -67,7 +65,7 @@ def aligned(row_n: int) -> Array:
 
 
 @kernel
-def pack(codebooks: Array, dims: Array, offsets: Array, means: Array, precisions: Array) -> Arrays:
+def pack(codebooks: Array, dims: Array, offsets: Array, means: Array, precisions: Array) -> Bundle:
     """These codebooks as the loops take them: a log density is its normaliser less the squares of root * x - centre.
 
     Returns the first row of each codebook, and the rows: roots, centres and normalisers.
@@ -90,7 +88,7 @@ def pack(codebooks: Array, dims: Array, offsets: Array, means: Array, precisions
 
 
 @kernel
-def workspace(dim: int, distributions: Array, weight_offsets: Array) -> Arrays:
+def workspace(dim: int, distributions: Array, weight_offsets: Array) -> Bundle:
     """A block of frames, their densities under one codebook, and the peaks of those."""
     largest = 1
     for distribution in distributions:
@@ -106,7 +104,7 @@ def gather(frames: Array, rows: Array, block: Array) -> None:
 
 
 @kernel
-def find_densities(work: Arrays, frame_n: int, codebook: int, size: np.uint64, packed: Arrays, nearest: bool) -> None:
+def find_densities(work: Bundle, frame_n: int, codebook: int, size: np.uint64, packed: Bundle, nearest: bool) -> None:
     """Each Gaussian's density over that of the frame's nearest, whose log is the peak. Or 0 for all but `nearest`."""
     (block, densities, peaks), (firsts, roots, centres, normalisers) = work, packed
     count = np.uint64(-(-frame_n // LANES) * LANES)
@@ -137,7 +135,7 @@ def find_densities(work: Arrays, frame_n: int, codebook: int, size: np.uint64, p
 
 
 @kernel
-def score(frames: Array, distributions: Array, order: Array, packed: Arrays, mixtures: Arrays, nearest: bool) -> Arrays:
+def score(frames: Array, distributions: Array, order: Array, packed: Bundle, mixtures: Bundle, nearest: bool) -> Bundle:
     """Two arrays of (distributions, frames): a log likelihood is the log of the first plus the second.
 
     In the `order`, distributions that share a codebook follow each other.
@@ -183,12 +181,12 @@ def weigh(densities: Array, weight_costs: Array, largest: Array, masses: Array) 
 def accumulate(
     frames: Array,
     summed: Array,
-    items: Arrays,
-    packed: Arrays,
-    mixtures: Arrays,
+    items: Bundle,
+    packed: Bundle,
+    mixtures: Bundle,
     nearest: bool,
     weight_counts: Array,
-    moments: Arrays,
+    moments: Bundle,
     likeliest: Array,
 ) -> float:
     """Share each weighted frame among its distribution's Gaussians, and return the summed cost.

@@ -38,7 +38,7 @@ SCALES = 0.4, 2.0
 GAUSSIANS_WEIGHT, NET_WEIGHT = 0.45, 1.2
 """Their sum suits the same weight of the language model as the Gaussians do alone."""
 
-Recording = Callable[[float], Utterance]
+Warpable = Callable[[float], Utterance]
 """From a VTLN warp to an utterance whose frames are the SpeakerNorm's source. `Adapter.recording` makes one."""
 FirstPass = Callable[[int, Utterance, Scorer], Posteriors]
 """Aligns or decodes the recording of this index. Gammas are confidences. An UtteranceError leaves the recording out."""
@@ -56,7 +56,7 @@ class Adapted(NamedTuple):
     scale: float = 1.0
     """Multiplies the costs, to make up for the speaker's tempo."""
 
-    def prepare(self, recording: Recording) -> tuple[Utterance, Scorer]:
+    def prepare(self, recording: Warpable) -> tuple[Utterance, Scorer]:
         """A recording of this speaker, ready to be aligned or decoded."""
         return self.adapter._scored(self, self.adapter._plain(recording(self.warp), self.mean))
 
@@ -151,7 +151,7 @@ class Adapter(JanusObject, Accumulator):
     def accumulators(self) -> list[TrainableSet[Any]]:
         return self.senone_set.accumulators()
 
-    def recording(self, record: AnyRecord, *, access: bool = True) -> Recording:
+    def recording(self, record: AnyRecord, *, access: bool = True) -> Warpable:
         """Evaluates the FeatureSet whenever it is called."""
 
         def read(warp: float) -> Utterance:
@@ -162,7 +162,7 @@ class Adapter(JanusObject, Accumulator):
         return read
 
     def adapt(
-        self, recordings: Sequence[Recording], first_pass: FirstPass, pass_n: int = 1, *, scaled: bool = False
+        self, recordings: Sequence[Warpable], first_pass: FirstPass, pass_n: int = 1, *, scaled: bool = False
     ) -> Adapted:
         """Adapt to the speaker of these recordings. Those that cannot be read are passed over.
 
@@ -292,7 +292,7 @@ class Adapter(JanusObject, Accumulator):
             return 1.0
         return float(np.clip((self._state_length * state_n / frame_n) ** TEMPO_POWER, *SCALES))
 
-    def _read(self, recordings: Sequence[Recording], warp: float) -> dict[int, Utterance]:
+    def _read(self, recordings: Sequence[Warpable], warp: float) -> dict[int, Utterance]:
         sources: dict[int, Utterance] = {}
         room = self.max_count
         for index in range(len(recordings)):

@@ -5,14 +5,11 @@ one after the other: frame t has the states from `lows[t]`, in the cells from `c
 """
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pyjanus.compiled import njit
-
-Array = NDArray[Any]
+from pyjanus.matrices.dtypes import Array
 
 NEVER = 1 << 30
 LEAST_GAMMA = 1e-8

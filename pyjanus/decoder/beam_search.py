@@ -95,7 +95,7 @@ class _Runner:
 
     def begin(self, search: BeamSearch, entry_costs: Floats) -> None:
         network = search.network
-        self.lexicon = kernels.Lexicon(
+        self.packed = kernels.PackedNetwork(
             network.first_arc, network.kinds, network.arcs, network.spans, search.words, entry_costs, search.spellings
         )
         self.progress[0] = (0, 0, 1, 0, 1, self.progress["serial"][0], 0)
@@ -109,7 +109,7 @@ class _Runner:
         if self.progress["frame"][0] < first_frame:  # every path has died
             return
         costs = np.ascontiguousarray(costs, np.float32)
-        while status := kernels.advance(costs, first_frame, self.lexicon, self.grammar, self._work()):
+        while status := kernels.advance(costs, first_frame, self.packed, self.grammar, self._work()):
             if status == kernels.NEEDS_TRACES:
                 self._collect_traces()
             else:

@@ -35,7 +35,8 @@ DONE, NEEDS_TOKENS, NEEDS_TRACES = range(3)
 step = njit(error_model="numpy", forceinline=True, _nrt=False)
 
 
-class Lexicon(NamedTuple):
+# numba's cache on disk names these classes. A renamed one breaks it, unless `advance` moves to another line too.
+class PackedNetwork(NamedTuple):
     """The network, with each entry's word in the language model, or -1, its further cost, and a number for
     its base spelling, which is 0 for what is not a word.
     """
@@ -78,19 +79,19 @@ class Work(NamedTuple):
 
 
 @njit(error_model="numpy", nogil=True, _nrt=False)
-def advance(costs: NDArray, first_frame: int, lexicon: Lexicon, grammar: Grammar, work: Work) -> int:
+def advance(costs: NDArray, first_frame: int, network: PackedNetwork, grammar: Grammar, work: Work) -> int:
     """Move the tokens through the rows of `costs`, which are frames by senones."""
     state, front = work.progress[0], work.front[0]
     while state.frame < first_frame + len(costs):
         acoustic = costs[state.frame - first_frame]
         _begin_frame(work)
-        _set_limits(acoustic, lexicon, work)
+        _set_limits(acoustic, network, work)
         i = front.first
         while i < front.queued:
             if i == front.junctions:
-                _limit_word_ends(lexicon, work)
-            if _survives(work.tokens[i], lexicon, work):
-                status = _expand(i, acoustic, lexicon, grammar, work)
+                _limit_word_ends(network, work)
+            if _survives(work.tokens[i], network, work):
+                status = _expand(i, acoustic, network, grammar, work)
                 if status != DONE:
                     return status
             i += 1
@@ -113,7 +114,7 @@ def _begin_frame(work: Work) -> None:
 
 
 @step
-def _set_limits(acoustic: NDArray, lexicon: Lexicon, work: Work) -> None:
+def _set_limits(acoustic: NDArray, network: PackedNetwork, work: Work) -> None:
     """Find the scores above which this frame's tokens are dropped, and the next frame's are not made."""
     front, setting, tokens = work.front[0], work.settings[0], work.tokens
     best = best_last = np.inf
@@ -122,7 +123,7 @@ def _set_limits(acoustic: NDArray, lexicon: Lexicon, work: Work) -> None:
         score = work.scores[i - front.first] = tokens[i].score
         if score < best:
             best, leader = score, i
-        best_last = min(best_last, score if lexicon.kinds[tokens[i].node] == LAST_PHONE else np.inf)
+        best_last = min(best_last, score if network.kinds[tokens[i].node] == LAST_PHONE else np.inf)
     front.best, front.beam, front.limit = best, setting.beams[0], best + setting.beams[0]
     if count > setting.max_active > 0:
         front.limit = min(front.limit, _ranked(work.scores, count, setting.max_active))
@@ -131,21 +132,21 @@ def _set_limits(acoustic: NDArray, lexicon: Lexicon, work: Work) -> None:
     front.last_limit = min(front.limit, best_last + setting.last_phone_alone_beam)
     # A tight limit for the next frame from the outset saves making tokens that would only be pruned.
     front.next_limit = front.word_limit = np.inf
-    for a in range(lexicon.first_arc[tokens[leader].node], lexicon.first_arc[tokens[leader].node + 1]):
-        arc = lexicon.arcs[a]
+    for a in range(network.first_arc[tokens[leader].node], network.first_arc[tokens[leader].node + 1]):
+        arc = network.arcs[a]
         if arc.senone >= 0 and arc.span == SAME:
             front.next_limit = min(front.next_limit, best + arc.cost + acoustic[arc.senone] + front.beam)
 
 
 @step
-def _limit_word_ends(lexicon: Lexicon, work: Work) -> None:
+def _limit_word_ends(network: PackedNetwork, work: Work) -> None:
     """Let only the best `top_n` histories go on from a word's end. Each one's score is left in `scores`' upper half."""
     front, top_n, tokens = work.front[0], work.settings[0].top_n, work.tokens
     scores, owners, places, ends = work.scores, work.owners, work.places, 0
     if front.queued - front.junctions <= top_n or not top_n:
         return
     for j in range(front.junctions, front.queued):
-        if lexicon.kinds[tokens[j].node] == WORD_END:
+        if network.kinds[tokens[j].node] == WORD_END:
             place = places[tokens[j].history]
             if place >= ends or owners[place] != tokens[j].history:
                 place = places[tokens[j].history] = ends
@@ -159,8 +160,8 @@ def _limit_word_ends(lexicon: Lexicon, work: Work) -> None:
 
 
 @step
-def _survives(token: Any, lexicon: Lexicon, work: Work) -> bool:
-    front, kind = work.front[0], lexicon.kinds[token.node]
+def _survives(token: Any, network: PackedNetwork, work: Work) -> bool:
+    front, kind = work.front[0], network.kinds[token.node]
     if token.score > (front.last_limit if kind == LAST_PHONE else front.limit):
         return False
     if kind == WORD_END and front.word_limit < np.inf:
@@ -169,33 +170,33 @@ def _survives(token: Any, lexicon: Lexicon, work: Work) -> bool:
 
 
 @step
-def _expand(i: int, acoustic: NDArray, lexicon: Lexicon, grammar: Grammar, work: Work) -> int:
+def _expand(i: int, acoustic: NDArray, network: PackedNetwork, grammar: Grammar, work: Work) -> int:
     """Pass token i along each of its node's arcs."""
     front, setting, token = work.front[0], work.settings[0], work.tokens[i]
     trace = token.trace
-    if front.traces + 1 + 2 * (lexicon.first_arc[token.node + 1] - lexicon.first_arc[token.node]) > len(work.traces):
+    if front.traces + 1 + 2 * (network.first_arc[token.node + 1] - network.first_arc[token.node]) > len(work.traces):
         return NEEDS_TRACES
-    if lexicon.kinds[token.node] == WORD_END:
+    if network.kinds[token.node] == WORD_END:
         trace = _add_trace(trace, ~work.progress[0].frame, token.score - token.ahead, work)
-    for a in range(lexicon.first_arc[token.node], lexicon.first_arc[token.node + 1]):
-        arc = lexicon.arcs[a]
+    for a in range(network.first_arc[token.node], network.first_arc[token.node + 1]):
+        arc = network.arcs[a]
         score, ahead, history, cost = token.score + arc.cost, token.ahead, token.history, 0.0
         emits = arc.senone >= 0
         emission = acoustic[arc.senone] if emits else np.float32(0)
         if emits and not score + emission < front.next_limit:
             continue
         if arc.entry >= 0:
-            score += lexicon.entry_costs[arc.entry]
+            score += network.entry_costs[arc.entry]
             if score == np.inf:
                 continue
-            word = lexicon.entry_words[arc.entry]
+            word = network.entry_words[arc.entry]
             if word >= 0:
                 cost, history = _predict(history, word, arc.target == FINAL, grammar)
                 score += setting.weight * cost
         if arc.span != SAME:
             ahead = np.float32(0)
             if arc.span:
-                ahead = np.float32(setting.weight * _least_ahead(history, arc.span, lexicon, grammar) + setting.penalty)
+                ahead = np.float32(setting.weight * _least_ahead(history, arc.span, network, grammar) + setting.penalty)
             score += np.float64(ahead) - np.float64(token.ahead)
         if arc.beam and score > min(front.limit, front.best + setting.beams[arc.beam]):
             continue
@@ -211,7 +212,7 @@ def _expand(i: int, acoustic: NDArray, lexicon: Lexicon, grammar: Grammar, work:
         worse = score - rival.score
         if worse >= setting.lattice_beam:
             continue
-        arrival = trace if arc.entry < 0 else _add_entry(trace, arc.entry, cost, lexicon, work)
+        arrival = trace if arc.entry < 0 else _add_entry(trace, arc.entry, cost, network, work)
         if worse < 0:
             rival.trace = _merged(arrival, rival.trace, -worse, work)
             rival.score, rival.ahead, rival.history, rival.node = score, ahead, history, arc.target
@@ -271,10 +272,10 @@ def _add_trace(previous: int, mark: int, cost: float, work: Work) -> int:
 
 
 @step
-def _add_entry(previous: int, entry: int, cost: float, lexicon: Lexicon, work: Work) -> int:
+def _add_entry(previous: int, entry: int, cost: float, network: PackedNetwork, work: Work) -> int:
     added = _add_trace(previous, entry, cost, work)
-    if lexicon.entry_spellings[entry]:
-        work.traces[added].words = (work.traces[added].words + lexicon.entry_spellings[entry]) * 0x2545F491 >> 13
+    if network.entry_spellings[entry]:
+        work.traces[added].words = (work.traces[added].words + network.entry_spellings[entry]) * 0x2545F491 >> 13
     return added
 
 
@@ -292,10 +293,10 @@ def _merged(winner: int, loser: int, worse: float, work: Work) -> int:
 
 
 @step
-def _least_ahead(history: int, span: int, lexicon: Lexicon, grammar: Grammar) -> float:
+def _least_ahead(history: int, span: int, network: PackedNetwork, grammar: Grammar) -> float:
     cached = grammar.cache[_slot(history, span) & (len(grammar.cache) - 1)]
     if cached.history != history or cached.span != span:
-        _look_ahead(history, span, lexicon.spans, grammar)
+        _look_ahead(history, span, network.spans, grammar)
     return cached.cost
 
 

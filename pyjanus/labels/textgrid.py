@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 )
 
 
-class Tier(NamedTuple):
+class IntervalTier(NamedTuple):
     name: str
     intervals: list[tuple[float, float, str]]
     """Start, end and label. They reach the tier's end: a stretch with no label has an empty one."""
@@ -63,7 +63,7 @@ class _Values:
         return JanusError(f"{self.file}:{line}: the TextGrid is damaged: {expected} but found {quoted(token[0], 30)}")
 
 
-def read_interval_tiers(file: FilePath) -> list[Tier]:
+def read_interval_tiers(file: FilePath) -> list[IntervalTier]:
     with open_binary(file) as stream:
         mark = stream.read(2)
         is_utf16 = mark in (codecs.BOM_UTF16_BE, codecs.BOM_UTF16_LE)
@@ -82,7 +82,7 @@ def read_interval_tiers(file: FilePath) -> list[Tier]:
             continue
         intervals = [(values.number(), values.number(), values.string()) for _ in values.count()]
         filled = intervals[-1][1] if intervals else start
-        tiers.append(Tier(name, intervals + [(filled, end, "")] * (filled < end)))
+        tiers.append(IntervalTier(name, intervals + [(filled, end, "")] * (filled < end)))
     values.end()
     return tiers
 

@@ -11,7 +11,8 @@ from pyjanus.errors import JanusError, UnknownName, did_you_mean, quoted
 from pyjanus.files import FilePath
 from pyjanus.files.lists import split_blanks
 from pyjanus.files.text import get_encoding, read_lines
-from pyjanus.labels.textgrid import Tier, read_interval_tiers
+from pyjanus.files.watch import note_read
+from pyjanus.labels.textgrid import IntervalTier, read_interval_tiers
 
 HTK_UNITS_PER_SECOND = 1e7
 MAX_SECONDS = 1e9
@@ -137,6 +138,7 @@ def _read_xlabel(file: FilePath) -> list[Interval]:
 
 def _remembered(read: Callable[[FilePath], Any], file: FilePath) -> Any:
     """What `read` made of a file, for as long as the file stays the same."""
+    note_read(file)
     status = os.stat(file)
     version = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, get_encoding()
     return _read_once(read, os.fspath(file), version)
@@ -237,7 +239,7 @@ def _htk_lines(file: FilePath, key: str | None) -> Lines:
             yield number, line
 
 
-def _choose_tier(file: FilePath, tiers: list[Tier], name: str | None) -> list[Interval]:
+def _choose_tier(file: FilePath, tiers: list[IntervalTier], name: str | None) -> list[Interval]:
     if name is None:
         matches = tiers if len(tiers) == 1 else [tier for tier in tiers if tier.name.lower() in ("phone", "phones")]
     else:

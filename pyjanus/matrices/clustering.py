@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-Vectors = NDArray[np.float32]
+from pyjanus.matrices.dtypes import Singles
 
 BLOCK_VALUES = 1 << 15
 COLD = 0.05
 """Below this temperature the second nearest centre gets a weight under 1e-8."""
 
 
-def spread_out(samples: Vectors, count: int) -> Vectors:
+def spread_out(samples: Singles, count: int) -> Singles:
     """k-means++: samples drawn with a chance that grows with their distance from those drawn before. It is seeded."""
     random = np.random.default_rng(0)
     samples = samples[:: max(1, len(samples) // (200 * count))]
@@ -26,8 +26,8 @@ def spread_out(samples: Vectors, count: int) -> Vectors:
 
 
 def neural_gas(
-    samples: Vectors, start: Vectors, temperatures: Iterable[float]
-) -> tuple[Vectors, NDArray[np.float64], float]:
+    samples: Singles, start: Singles, temperatures: Iterable[float]
+) -> tuple[Singles, NDArray[np.float64], float]:
     """One iteration for each temperature. Returns the centres, their shares of the samples, and the distortion."""
     origin = samples.mean(axis=0, dtype=np.float64).astype(np.float32)
     centres = start - origin
@@ -52,7 +52,7 @@ def neural_gas(
     return centres + origin, members / len(samples), distortion / len(samples)
 
 
-def _distances(samples: Vectors, origin: Vectors, centres: Vectors) -> Iterator[tuple[Vectors, Vectors]]:
+def _distances(samples: Singles, origin: Singles, centres: Singles) -> Iterator[tuple[Singles, Singles]]:
     """Blocks of samples about the origin, with their squared distances to the centres less their own squared length."""
     step = min(len(samples), max(256, BLOCK_VALUES // max(centres.shape)))
     # numpy is several times slower at repeating a short row than at taking a whole block of them.

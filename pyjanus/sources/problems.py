@@ -7,6 +7,11 @@ from typing import NamedTuple
 MAX_LINES_SHOWN = 20
 
 
+def printable(text: str) -> str:
+    """For a column of a table. A file's name may have any bytes."""
+    return text if text.isprintable() else ascii(text)
+
+
 class Problem(NamedTuple):
     kind: str
     """In the plural, as a heading."""
@@ -59,5 +64,4 @@ class Problems:
         """Everything, as lines of a key (or a dash), a kind and a detail, with tabs between."""
         rows = [(key, *problem) for key in sorted(self.by_key) for problem in self.by_key[key]]
         rows += [("-", *problem) for problem in self.unused]
-        # A file's name may have any bytes.
-        return ["\t".join(text if text.isprintable() else ascii(text) for text in row) for row in rows]
+        return ["\t".join(map(printable, row)) for row in rows]

@@ -17,6 +17,7 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.objects.progress import progress
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.sources.keys import safe_key
+from pyjanus.sources.problems import printable
 from pyjanus.sources.reader import read_source
 from pyjanus.sources.utterances import Source, SourceUtterance
 from pyjanus.system.recordings import Recording, Unusable
@@ -116,7 +117,7 @@ def align_corpus(
     lines |= {key: ReportLine(key, problem=problem) for key, problem in _problems(found).items()}
     ranked = sorted(lines.values(), key=lambda line: (not line.problem, line.confidence, line.utterance))
     rows = [ReportLine._fields, *((line[0], f"{line.confidence:.3f}", *line[2:]) for line in ranked)]
-    write_lines(Path(out, REPORT), ("\t".join(map(_printable, row)) for row in rows))
+    write_lines(Path(out, REPORT), ("\t".join(map(printable, row)) for row in rows))
     _warn({line.utterance: line.problem for line in ranked if line.problem}, len(ranked), source)
     return Report(Path(out), ranked)
 
@@ -253,10 +254,6 @@ def _texts_and_ctm(recording: Recording, result: Alignment | Exception) -> tuple
 
 def _problems(source: Source) -> dict[str, str]:
     return {key: "; ".join(map(str, problems)) for key, problems in source.problems.by_key.items()}
-
-
-def _printable(text: str) -> str:
-    return text if text.isprintable() else ascii(text)
 
 
 def _warn(failures: dict[str, str], total: int, source: FilePath) -> None:

@@ -21,7 +21,7 @@ LONG_FRAMES = 6000
 LEAST_SECTION_FRAMES, MOST_SECTION_FRAMES = 1500, 10_000
 
 Found = TypeVar("Found")
-Result = tuple[Recording, Alignment | Exception]
+Finding = tuple[Recording, Alignment | Exception]
 
 
 class Clip(NamedTuple):
@@ -67,7 +67,7 @@ class Worker(ABC, Generic[Found]):
             raise result
         return result
 
-    def speaker(self, recordings: Sequence[Recording]) -> Iterator[Result]:
+    def speaker(self, recordings: Sequence[Recording]) -> Iterator[Finding]:
         """Each recording with its result or its fault, in any order."""
         waiting: list[_Job] = []
         adapted: Adapted | None = None
@@ -129,7 +129,7 @@ class Worker(ABC, Generic[Found]):
             return self.search(clip, *adapted.prepare(source))
         return self.search(clip, utterance := source(1.0), self.front_end.senone_set.scorer(utterance))
 
-    def _finish(self, job: "_Job", searches: Iterator[Found]) -> Result:
+    def _finish(self, job: "_Job", searches: Iterator[Found]) -> Finding:
         try:
             return job.recording, self.joined(job.heard, job.clips, list(searches))
         except JanusError as error:

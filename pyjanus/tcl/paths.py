@@ -18,7 +18,7 @@ _NAME_END = re.compile(r"[.:]|\Z")
 _PART = re.compile(r"\.([A-Za-z_]\w*)(?:\((-?\d{1,18})\))?(?=[.:]|\Z)")
 
 
-class Listing(JanusObject, list[str]):
+class Names(JanusObject, list[str]):
     """The names that a path ending in ":" or "." stands for."""
 
     def puts(self) -> list[str]:
@@ -64,8 +64,8 @@ def find_route(root: Any, rest: str) -> AccessRoute:
     return AccessRoute(target, start, kept)
 
 
-def part_names(target: Any) -> Listing:
-    names = Listing()
+def part_names(target: Any) -> Names:
+    names = Names()
     for name, attribute in BINDINGS[type(target)].parts.items():
         try:
             part = getattr(target, attribute)
@@ -88,7 +88,7 @@ def _item_moves(target: Any, rest: str) -> tuple[list[tuple[Step, Any]], str]:
     if not isinstance(target, Mapping):
         raise JanusError(f"an object of type {type_name(type(target))} has no named items")
     if rest == ":":
-        return [(Listing, Listing(target))], ""
+        return [(Names, Names(target))], ""
     name = leading_name(rest[1:], target)
     if name is None:
         missing = re.split(r"(?<=.)[.:]", rest[1:])[0]

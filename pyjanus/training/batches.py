@@ -54,7 +54,7 @@ class Job:
 
 
 @dataclass
-class Pass(LoopBody):
+class PassBody(LoopBody):
     """Its result for an utterance is a number of frames and a cost. A batch's whole cost goes to one of them."""
 
     evaluate: Callable[[str], None]

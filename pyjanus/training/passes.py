@@ -17,7 +17,7 @@ from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, where_possible
-from pyjanus.training.batches import AlignMethod, Pass, make_hmm, text_of
+from pyjanus.training.batches import AlignMethod, PassBody, make_hmm, text_of
 
 
 class PassResult(NamedTuple):
@@ -81,7 +81,7 @@ class Trainer(JanusObject):
             raise JanusError("-corpusLabels goes with neither -labels nor -save: such labels name no words or states")
         if labels is not None:
             labels.refresh()
-        body = Pass(self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save)
+        body = PassBody(self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save)
         frame_n, cost = map(sum, zip(*run_loop(body, utterances, into, **self._settings(utterances)), strict=True))
         return PassResult(frame_n, cost / frame_n)
 

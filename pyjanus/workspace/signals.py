@@ -59,7 +59,7 @@ class Signals(ABC):
         """Say how the copies differ from the originals."""
 
 
-class _Recording(NamedTuple):
+class _Probed(NamedTuple):
     length: int
     rate: int
     is_mono: bool
@@ -69,7 +69,7 @@ class AudioSignals(Signals):
     def __init__(self, problems: Problems, khz: float | None, channel: int | None) -> None:
         super().__init__(problems)
         self.khz, self.channel, self.rate = khz, channel, layout.USUAL_RATE
-        self._recordings: dict[str, _Recording] = {}
+        self._recordings: dict[str, _Probed] = {}
         self._defaults = FeatureSet()
 
     @property
@@ -211,7 +211,7 @@ def _require_regular(location: str) -> None:
         raise JanusError(f"{file}: not a regular file")
 
 
-def _probe(file: str, channel: int) -> _Recording:
+def _probe(file: str, channel: int) -> _Probed:
     """Read one sample of the channel."""
     found = []
 
@@ -225,7 +225,7 @@ def _probe(file: str, channel: int) -> _Recording:
     try:
         read_audio(file, channel=2, select=first_sample)
     except JanusError:
-        return _Recording(*found[0], is_mono=True)
+        return _Probed(*found[0], is_mono=True)
     if channel > 2:
         read_audio(file, channel=channel, select=first_sample)
-    return _Recording(*found[0], is_mono=False)
+    return _Probed(*found[0], is_mono=False)

@@ -116,10 +116,10 @@ def test_threads_share_a_search_and_its_lattices_pickle(task):
 
 def test_hypotheses_are_not_appended_in_an_uncertain_order(task):
     task.eval(MAKE + "s.treeFwd configure -hypoFormat {{file heard append filtered}}")
+    meet = "close [open [pid].pid w]; while {[llength [glob *.pid]] < 2} { after 5 }"
+    body = meet + "; s treeFwd -eval [list [list utt $utt]]"
     with pytest.raises(JanusError, match="several items use .*heard"):
-        task.call(
-            "parallelForeach", "utt", list(transcripts())[:2], "-jobs", 1, "s treeFwd -eval [list [list utt $utt]]"
-        )
+        task.call("parallelForeach", "utt", list(transcripts())[:2], "-jobs", 2, "-independent", 1, body)
 
 
 def test_hypotheses_are_published(task, capfd):

@@ -2,6 +2,7 @@ import gzip
 import itertools
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -58,6 +59,10 @@ def test_any_order_follows_the_back_off_rule_and_survives_writing(seed, order):
         expected = [table_cost(table, sentence[: end + 1]) for end in range(len(sentence))]
         assert costs_along(model, sentence) == pytest.approx(expected, abs=1e-4)
         assert costs_along(again, sentence) == costs_along(model, sentence)
+        numbers = [model.numbers[word] for word in sentence]
+        costs = model.costs(np.array([*numbers, -1, *numbers[2:]]))
+        assert costs[:6] == pytest.approx(expected, abs=1e-4)
+        assert costs[7:] == pytest.approx([table_cost(table, sentence[2:end]) for end in range(3, 7)], abs=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +128,30 @@ def test_a_net_is_trained_on_request_and_does_not_depend_on_the_jobs(fbank, trai
         system = pyjanus.System.load(trained / "exp/final")
         nets.append(system.adapter.net.packed()["netLayer0"])
     assert (nets[0] == nets[1]).all() and any(entry.cost for entry in system.hmm.dict.values())
+
+
+def test_a_cluster_that_loses_a_worker_trains_the_same_system(workspace, script):
+    distributed = pytest.importorskip("distributed")
+    flags = *SMALL, "-netPassN", 1, "-lmWeight", 30, "-lmPenalty", 20
+    other = shutil.copytree(workspace, workspace.with_name("other"))
+    script("recipe", workspace, *flags)
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with distributed.LocalCluster(**options) as cluster:
+
+        def kill_a_busy_worker():
+            while not (busy := [each.name for each in cluster.scheduler.workers.values() if each.processing]) or (
+                not (other / "exp/triphone-labels").exists()
+            ):
+                time.sleep(0.002)
+            os.kill(cluster.workers[busy[0]].pid, 9)
+
+        killer = threading.Thread(target=kill_a_busy_worker, daemon=True)
+        killer.start()
+        script("recipe", other, *flags, "-jobs", 4, "-scheduler", cluster.scheduler_address)
+        assert not killer.is_alive()
+    for name in "final/files-*/cbs0-weights", "final/files-*/dss0-weights", "final/files-*/adapter", "hypotheses":
+        here, there = (next((each / "exp").glob(name)).read_bytes() for each in (workspace, other))
+        assert here == there, name
 
 
 def test_records_with_no_speaker_are_trained_on_and_decoded(workspace, script):
