@@ -54,6 +54,11 @@ class Collected:
     model: str
 
 
+def check_holds_models(model_set: object) -> None:
+    if not getattr(model_set, "holds_models", False):
+        raise JanusError(f"a tree's models come from a DistribSet or a TopoSet, not a {type(model_set).__name__}")
+
+
 def name_of_item(items: NamedSet[Any], key: int | str) -> str:
     """Scripts give a model or a PTree by its name or by its index, and none as "-" or -1."""
     return NONE if key in (NONE, -1) and str(key) not in items else items.named(key).name
@@ -233,8 +238,7 @@ class PTreeSet(DescribedSet[PTree]):
     def __init__(self, phones: Phones, tags: Tags, model_set: DescribedSet[Any]) -> None:
         """model_set: a DistribSet"""
         super().__init__()
-        if not getattr(model_set, "holds_models", False):
-            raise JanusError(f"a tree's models come from a DistribSet or a TopoSet, not a {type(model_set).__name__}")
+        check_holds_models(model_set)
         self.phones, self.tags, self.model_set = phones, tags, model_set
 
     @command

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 from pyjanus.acoustic.ptree_clustering import LeafStatistics
-from pyjanus.acoustic.ptrees import NONE, Polyphone, PTreeSet, name_of_item
+from pyjanus.acoustic.ptrees import NONE, Polyphone, PTreeSet, check_holds_models, name_of_item
 from pyjanus.acoustic.questions import DONT_KNOW, NO, YES, QuestionSet, parse_context
 from pyjanus.acoustic.tree_nodes import Node, TreeNode
 from pyjanus.errors import JanusError, check_index, did_you_mean, quoted
@@ -30,8 +30,7 @@ class Tree(DescribedSet[TreeNode]):
     def __init__(self, phones: Phones, phones_set: PhonesSet, tags: Tags, model_set: DescribedSet[Any]) -> None:
         """model_set: a DistribSet or a TopoSet"""
         super().__init__()
-        if not getattr(model_set, "holds_models", False):
-            raise JanusError(f"a tree's models come from a DistribSet or a TopoSet, not a {type(model_set).__name__}")
+        check_holds_models(model_set)
         self.phones, self.phones_set, self.tags, self.model_set = phones, phones_set, tags, model_set
         self.question_set = QuestionSet(phones, phones_set, tags)
         self.pad: str | None = None

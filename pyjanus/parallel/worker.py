@@ -24,7 +24,7 @@ from pyjanus.parallel.utterance_state import InWorker, Usage
 
 LARGE_BYTES = 1 << 24
 """Copying so much takes longer than a collection of garbage does."""
-LONG_SECONDS = 4
+LONG_SECONDS = 10
 """In a loop this long, a copy may have built far more than it was given, such as a search's network."""
 
 Printed = tuple[str, str] | logging.LogRecord

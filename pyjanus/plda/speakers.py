@@ -1,4 +1,4 @@
-"""Accumulating speakers' statistics behind a front: the half of the PLDA type that LDA's classes provide."""
+"""Streaming a table of vectors through a front, into the statistics of its speakers."""
 
 from collections.abc import Iterator
 from itertools import repeat
