@@ -66,25 +66,24 @@ def aligned(row_n: int) -> Array:
 
 @kernel
 def pack(codebooks: Array, dims: Array, offsets: Array, means: Array, precisions: Array) -> Bundle:
-    """These codebooks as the loops take them: a log density is its normaliser less the squares of root * x - centre.
+    """These codebooks as the loops take them: in whole groups of coefficients, and with their logs taken.
 
-    Returns the first row of each codebook, and the rows: roots, centres and normalisers.
+    Returns the first row of each codebook, and the rows: halved precisions, means and log normalisers.
     """
     firsts, row_n = np.full(len(dims), -1), 0
     for codebook in codebooks:
         if firsts[codebook] < 0:
             firsts[codebook] = row_n
             row_n += offsets[codebook + 1] - offsets[codebook]
-    roots = np.zeros((row_n, whole_groups(means.shape[1])), np.float32)
-    centres, normalisers = np.zeros_like(roots), np.empty(row_n, np.float32)
+    halves = np.zeros((row_n, whole_groups(means.shape[1])), np.float32)
+    centres, normalisers = np.zeros_like(halves), np.empty(row_n, np.float32)
     for codebook in np.flatnonzero(firsts >= 0):
         for gaussian in range(offsets[codebook], offsets[codebook + 1]):
             row, old = np.uint64(firsts[codebook] + gaussian - offsets[codebook]), np.uint64(gaussian)
             for d in range(np.uint64(dims[codebook])):
-                roots[row, d] = root = np.sqrt(np.float32(0.5) * precisions[old, d])
-                centres[row, d] = root * means[old, d]
+                halves[row, d], centres[row, d] = np.float32(0.5) * precisions[old, d], means[old, d]
             normalisers[row] = log_normaliser(precisions[old], dims[codebook])
-    return firsts, roots, centres, normalisers
+    return firsts, halves, centres, normalisers
 
 
 @kernel
@@ -106,7 +105,7 @@ def gather(frames: Array, rows: Array, block: Array) -> None:
 @kernel
 def find_densities(work: Bundle, frame_n: int, codebook: int, size: np.uint64, packed: Bundle, nearest: bool) -> None:
     """Each Gaussian's density over that of the frame's nearest, whose log is the peak. Or 0 for all but `nearest`."""
-    (block, densities, peaks), (firsts, roots, centres, normalisers) = work, packed
+    (block, densities, peaks), (firsts, halves, centres, normalisers) = work, packed
     count = np.uint64(-(-frame_n // LANES) * LANES)
     for k in range(size):
         gaussian = np.uint64(firsts[codebook]) + k
@@ -117,7 +116,7 @@ def find_densities(work: Bundle, frame_n: int, codebook: int, size: np.uint64, p
                 log = densities[k, t]
                 for member in range(GROUP):
                     d = np.uint64(GROUP * group + member)
-                    log -= (block[d, t] * roots[gaussian, d] - centres[gaussian, d]) ** 2
+                    log -= (block[d, t] - centres[gaussian, d]) ** 2 * halves[gaussian, d]
                 densities[k, t] = log
         for t in range(count):
             peaks[t] = peaks[t] if k and peaks[t] > densities[k, t] else densities[k, t]

@@ -30,6 +30,7 @@ class LabelStore(JanusObject):
     @option
     def item_n(self) -> int:
         """number of utterances that save has written"""
+        note_use("a LabelStore's -itemN", "unseen")
         return len(self._archive)
 
     @command

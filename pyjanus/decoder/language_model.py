@@ -126,7 +126,8 @@ class Lm(JanusObject):
         if unknown := [word for word, (number, _) in zip(seen[2:], known[2:], strict=True) if number < 0]:
             check_overlap(seen[2:], set(seen) - set(unknown), 0, str(file or "the transcripts"), "the language model")
             log.warning("left out %d words that the language model lacks: %s", len(unknown), some_names(unknown))
-        numbers, shares = (np.array(column)[text] for column in zip(*known, strict=True))
+        text = np.insert(text, np.flatnonzero(text == 0), -1)  # no history spans two sentences
+        numbers, shares = (np.array(column)[text] for column in zip(*known, (-1, 0.0), strict=True))
         return float(10 ** (self.model.costs(numbers) + shares)[(text > 0) & (numbers >= 0)].mean())
 
     @command

@@ -25,7 +25,7 @@ class Output(NamedTuple):
         if self.mode == "write":
             write_lines(self.name, [line])
         elif self.mode == "append":
-            note_use(self.name, "append")
+            note_use(self.name, "change")
             with open(self.name, "ab") as file:
                 stream = through_compressor(self.name, file, "wb") if is_compressed(self.name) else file
                 with stream:

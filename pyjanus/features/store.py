@@ -14,7 +14,7 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.files.archive import Archive
 from pyjanus.files.stored import Arrays, StoredFormat
-from pyjanus.files.watch import Reads, listening, stamp
+from pyjanus.files.watch import Reads, listening, note_use, stamp
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 
@@ -93,6 +93,7 @@ class FeatureStore(JanusObject):
     @option
     def item_n(self) -> int:
         """number of utterances in the folder"""
+        note_use("a FeatureStore's -itemN", "unseen")
         return len(self._archive) + len(self._single_files())
 
     @command

@@ -16,7 +16,7 @@ class FileUse(NamedTuple):
     worker: str
     """Empty for several."""
     maker: str
-    """The item, if it is the only one and made the file before any other use. A list may repeat an item."""
+    """What made it before any other use, if that is alike for all: an item that the list repeats, or mkdir."""
     changed: bool
     stamp: list[int] | None
     """Only this shows what another program has written."""
@@ -38,18 +38,23 @@ class FilesOfChunk:
     def note(self, file: str, use: Use) -> None:
         if use == "unseen" and not self._body.independent:
             raise JanusError(
-                f"the items run at the same time, and it cannot be checked which files {file} uses; if no item uses a"
-                " file that another changes, write -independent 1, or else -jobs 1"
+                f"the items run at the same time, and the files of {file} cannot be checked; if no item uses a file"
+                " that another changes, write -independent 1, or else -jobs 1"
             )
         folder, name = os.path.split(os.path.abspath(file))
         path = os.path.realpath(file) if os.path.islink(file) else os.path.join(self._real_folder(folder), name)
         if use == "unseen" or path in self._scratch:
             return
         found, known = stamp(path) if os.path.isfile(path) else None, self.uses.get(path)
+        is_new = not found and not os.path.exists(path)
+        if is_new and use != "look for" and not os.path.exists(folder):
+            self.note(folder, use if use == "make folder" else "look for")
         # A device, such as /dev/null, stays as it is, and so does a folder that is made again.
-        changed = use not in ("read", "look for") and bool(found or not os.path.exists(path))
-        maker = repr(self._items[self.items_done])[:1000] if use == "replace" or (known and known.maker) else ""
-        latest = FileUse(self._worker, use if use == "make folder" else maker, changed, found)
+        changed = use not in ("read", "look for") and bool(found or is_new)
+        maker = "mkdir" if use == "make folder" or (known and known.maker == "mkdir") else ""
+        if use == "replace" or (known and known.maker and found and not changed):
+            maker = repr(self._items[self.items_done])[:1000]
+        latest = FileUse(self._worker, maker, changed, found)
         self.uses[path] = known.plus(latest) if known else latest
 
 
@@ -57,8 +62,10 @@ def add_uses(known: dict[str, FileUse], uses: Mapping[str, FileUse]) -> None:
     for file, use in uses.items():
         known[file] = use = known[file].plus(use) if file in known else use
         if use.changed and not use.worker and not use.maker:
+            remedy = "give each item a file of its own, write it from the bodies' results, or open it before the loop"
+            if os.path.isdir(file):
+                remedy = "make it before the loop, or let every item run file mkdir without testing for the folder"
             raise JanusError(
-                f"several items use {file} while it changes, in no certain order; give each item a file of its own,"
-                " or write it from the bodies' results, or open or make it before the loop; if it does not matter,"
+                f"several items use {file} while it changes, in no certain order; {remedy}; if it does not matter,"
                 " name it as scratch"
             )

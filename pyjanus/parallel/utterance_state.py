@@ -57,6 +57,10 @@ class InWorker:
             for name in own:
                 setattr(cls, name, _PerUtterance(name, getattr(cls, name, _NO_DEFAULT)))
         self._names = {place: names[type(each)] for place, each in enumerate(objects) if names[type(each)]}
+        for place, own in self._names.items():  # in a loop within a loop, the outer one has taken them out
+            if read := vars(objects[place]).pop(OUTER_VALUES, None):
+                found = {name: value for name in own if (value := read(name, _NO_DEFAULT)) is not _NO_DEFAULT}
+                vars(objects[place]).update(found | vars(objects[place]))
 
     def begin(self) -> None:
         self._read: set[Attribute] = set()

@@ -33,7 +33,7 @@ def fgets(file: FilePath) -> str:
         raise JanusError(f"{name}: a work list is marked in place, so it cannot be compressed; unpack it first")
     from filelock import lock_descriptor
 
-    note_use(name, "append")
+    note_use(name, "change")
     with open(name, "r+b", buffering=0) as stream:
         descriptor = stream.fileno()
         lock_descriptor(descriptor, poll_interval=0.002)  # until the file is closed, or the process dies

@@ -82,7 +82,7 @@ class Copy:
         self._token, self._first = os.urandom(8).hex(), 0
         self._take_statistics()
         self._body.start()
-        self._watch, self._utterance = Watch(contents), InWorker(contents.objects)
+        self._utterance, self._watch = InWorker(contents.objects), Watch(contents)
 
     def run(self, chunk: Chunk, *, alone: bool = False, check: bool = True) -> Outcome:
         """A copy that runs `alone` takes all items in order, so they may do with files whatever they like."""

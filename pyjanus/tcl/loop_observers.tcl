@@ -141,36 +141,39 @@ namespace eval ::pyjanus::loop {
         }
     }
 
-    # Tcl's own library looks through folders to load its packages.
+    # Tcl's own library looks through folders to load its procs and packages, and saves the last error meanwhile.
+    proc isLibrary {frame} {
+        set proc [expr {$frame ? [string trimleft [lindex [info level $frame] 0] :] : ""}]
+        expr {$proc in {unknown tclPkgUnknown} || [isTcls [uplevel #$frame {namespace current}]]}
+    }
+
     proc uses {frame file use} {
-        set isLibrary [expr {$frame > 0 && [lindex [info level $frame] 0] in {tclPkgUnknown ::tclPkgUnknown}}]
-        if {$isLibrary || [isTcls [uplevel #$frame {namespace current}]]} return
+        if {[isLibrary $frame]} return
         if {[catch {usesFile $file $use} message]} { refuse $message }
     }
 
     proc opening {frame - {file ""} {access r} args} {
         if {[string index $file 0] eq "|"} { return [running $frame "a pipe"] }
-        set isRead [expr {$access in {r rb} || "RDONLY" in $access}]
-        uses $frame $file [expr {$isRead ? "read" : [regexp {^w|TRUNC} $access] ? "replace" : "append"}]
+        uses $frame $file [expr {$access in {r rb} || "RDONLY" in $access ? "read" : "change"}]
     }
 
     proc sourcing {frame - args} { uses $frame [lindex $args end] read }
 
     proc reading {frame verb {file ""} args} {
         set isSet [expr {$verb in {mtime atime} ? [llength $args] : [llength $args] > 1}]
-        uses $frame $file [expr {$isSet ? "append" : $verb in {exists isfile isdirectory type} ? "look for" : "read"}]
+        uses $frame $file [expr {$isSet ? "change" : $verb in {exists isfile isdirectory type} ? "look for" : "read"}]
     }
 
     proc filing {frame verb args} {
-        while {$verb ne "mkdir" && [lindex $args 0] in {-force -- -symbolic -hard}} { set args [lrange $args 1 end] }
-        set uses [dict get {
-            mkdir {{make folder}}    delete replace    copy {read replace}    rename {append replace}    link {replace read}
-        } $verb]
-        foreach file $args use $uses {
-            if {$file eq ""} break
-            set isFolder [expr {$verb ne "mkdir" && [::pyjanus::own file isdirectory $file]}]
-            if {$isFolder} { return [running $frame "file $verb of a folder"] }
-            uses $frame $file [expr {$use eq "" ? [lindex $uses end] : $use}]
+        if {$verb eq "mkdir"} { return [foreach folder $args { uses $frame $folder "make folder" }] }
+        while {[lindex $args 0] in {-force -- -symbolic -hard}} { set args [lrange $args 1 end] }
+        if {$verb in {copy rename} && [::pyjanus::own file isdirectory [set folder [lindex $args end]]]} {
+            set args [concat {*}[lmap file [lrange $args 0 end-1] { list $file [file join $folder [file tail $file]] }]]
+        }
+        set pair [dict get {copy {read change} link {change read} delete {change change} rename {change change}} $verb]
+        foreach file $args {
+            if {[::pyjanus::own file isdirectory $file]} { return [running $frame "a whole folder's $verb"] }
+            uses $frame $file [lindex [set pair [lreverse $pair]] 1]
         }
     }
 

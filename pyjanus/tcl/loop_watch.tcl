@@ -69,6 +69,7 @@ namespace eval ::pyjanus::loop {
     proc touched {name alias element operation} {
         namespace upvar ::pyjanus::loop tracing tracing arrayUse arrayUse
         if {!$tracing} return
+        if {$operation eq "read" && $name in {::errorCode ::errorInfo} && [isLibrary [expr {[info level] - 1}]]} return
         if {$operation eq "array"} {
             # Tcl does not say which subcommand this is, so those that read nothing have left word.
             lassign [list $arrayUse read] operation arrayUse
@@ -90,8 +91,6 @@ namespace eval ::pyjanus::loop {
     proc note {name part operation} {
         namespace upvar ::pyjanus::loop itemUsage itemUsage
         if {[has $itemUsage writes $name $part]} return
-        # Tcl's library reads these only to put them back.
-        if {$operation eq "read" && $name in {::errorCode ::errorInfo}} return
         dict set itemUsage [expr {$operation eq "read" ? "reads" : "writes"}] $name $part {}
         # For the rest of this item the variable is the body's own, at full speed.
         if {$operation ne "read" && $part eq ""} { unwatch $name }

@@ -156,7 +156,7 @@ class _ScriptBody(LoopBody):
 
     def _refuse_open_file(self, file: str, use: Use) -> None:
         if use != "look for" and os.path.isfile(file) and os.stat(file).st_ino in self._open_files:
-            raise JanusError(f"{file} is open in the script, and gets the items' output late; use it after the loop")
+            raise JanusError(f"{file} is open in the script for writing; close it before the loop, or use it after")
 
     def _may_skip(self, message: str) -> int:
         return int(self.may_skip and is_fault_of_utterance(self._janus.engine.cause_of(message)))

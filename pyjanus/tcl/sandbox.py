@@ -82,7 +82,7 @@ class Sandbox(Interpreter):
         return self.registry.parse_and_call(path, target, words)
 
     def _refuse_write(self, file: str, use: watch.Use) -> None:
-        if use in ("replace", "append"):
+        if use in ("replace", "change"):
             raise JanusError(
                 f"{file} cannot be written: the description runs in a restricted interpreter; {self._remedy}"
             )

@@ -26,7 +26,7 @@ def parameters(task):
 
 
 @pytest.mark.parametrize("function", ["base", "opt"])
-@pytest.mark.parametrize("offset", [0, 1000])
+@pytest.mark.parametrize("offset", [0, 100_000])
 def test_costs_match_scipy_with_shared_codebooks_and_weighted_streams(function, offset):
     task = toy_task(ref_n=3, streams=2)
     random = np.random.default_rng(1)

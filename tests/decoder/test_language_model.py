@@ -45,6 +45,16 @@ def test_an_estimate_by_hand(lexicon, caplog):
     assert lexicon.eval("lm configure -ngramN") == "7 4" and "SIX" in caplog.text
 
 
+def test_perplexity_takes_each_sentence_alone(lexicon):
+    unigrams = "".join(f"-1 {word} -0.1\n" for word in ["<s>", "</s>", *WORDS])
+    longer = "\\2-grams:\n0 </s> <s> -0.5\n-0.3 <s> ONE\n\\3-grams:\n-2 </s> <s> ONE\n"
+    counts = f"ngram 1={len(WORDS) + 2}\nngram 2=2\nngram 3=1\n"
+    Path("arpa").write_text(f"\\data\\\n{counts}\\1-grams:\n{unigrams}{longer}\\end\\\n")
+    lexicon.eval("vocab; Lm lm voc arpa")
+    lm, sentences = lexicon["lm"], ["TWO", "ONE", "TWO"]
+    assert lm.perplexity(sentences) == pytest.approx(10 ** (sum(map(lm.score, sentences)) / 6))
+
+
 def test_without_a_file_all_words_are_equally_likely(lexicon):
     lexicon.eval("vocab; Lm configure -penalty 3; Lm lm voc -weight 12")
     assert (lexicon["lm"].weight, lexicon["lm"].penalty) == (12, 3)

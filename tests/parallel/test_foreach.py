@@ -132,7 +132,11 @@ LIKE_LMAP = {
     "the last error": """
         list [LOOP x {1 2 3} { catch {throw [list E $x] no}; set ::errorCode }] $errorCode""",
     "an error from before": "catch {throw OLD no}; LOOP x {1 2} { set ::errorCode }",
-    "a folder for all": "LOOP x {1 2 3 4} { file mkdir out; file isdirectory .; writeLines out/$x $x }; readList out/3",
+    "a folder for all": "LOOP x {1 2 3} { file mkdir out; file isdirectory out; writeLines out/$x $x }; glob out/3",
+    "copies into a folder": "file mkdir out; writeLines in 1; LOOP x {1 2} { file copy in a$x; file copy a$x out }",
+    "features in a loop within a loop": """
+        [FeatureSet fs] setDesc {$fes lin X M $arg(k) 0}; fs FMatrix M {{1 2}}; fs eval {{k 5}}
+        LOOP x {1 2} { LOOP k {3 4} { fs eval [list [list k $k$x]]; fs:X } }""",
     "files of its own": """
         writeLines in 1
         LOOP x {1 2 3} { file copy in a$x; file rename a$x b$x; list [file size b$x] [file delete b$x] }""",
@@ -264,6 +268,7 @@ def trainers(janus, utterances):
         ("{if {[info procs f] eq {}} {proc f {} [list return $x]}; f}", "makes f and looks"),
         ("{trace add execution outer enter list}", "trace add execution ::outer"),
         ("{encoding system ascii}", "encoding system"),
+        ("{if {$x == 30} {catch {throw E no}} else {set ::errorCode}}", "changes the variable errorCode"),
         ("{lappend auto_path $x}", "changes the variable auto_path"),
         ("{catch {gets stdin}}", "read it before the loop"),
         ("{info frame 0}", "the calls that led to the loop"),
@@ -347,6 +352,25 @@ def test_two_workers_cannot_share_a_file(body, janus):
         janus.eval(on_two_workers(body))
     Path("tmp").write_text("list\n")
     janus.eval(on_two_workers(body, "tmp"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if {![file exists out]} {after 100; file mkdir out}",
+        "if {$x == 1} {after 100; file mkdir out/inner} else {file isdirectory out}",
+        "if {$x == 1} {after 100; file mkdir out} else {catch {writeLines out/$x $x}}",
+    ],
+)
+def test_whether_a_folder_is_there_must_not_depend_on_another_item(body, janus):
+    with pytest.raises(JanusError, match="use .*out while it changes.*without testing for the folder"):
+        janus.eval(on_two_workers(body))
+
+
+def test_a_repeated_item_cannot_write_its_file_bit_by_bit(janus):
+    meet = "close [open [pid].pid w]; while {[llength [glob *.pid]] < 2} { after 5 }"
+    with pytest.raises(JanusError, match="several items use .*a.tmp"):
+        janus.eval(f"parallelForeach x {{a a}} -jobs 2 -independent 1 {{{meet}; close [open $x.tmp w]}}")
 
 
 @pytest.mark.parametrize("body", ["exec true", "close [open |true]", "glob .", "file copy folder copy$x"])

@@ -63,6 +63,13 @@ def test_a_pass_equals_a_plain_loop(dbase, align, method):
     assert not np.allclose(parameters(task), before)
 
 
+def test_a_pass_runs_inside_a_parallel_loop(dbase):
+    _, trainer = trainer_for(dbase)
+    keys = list(dbase)[:2]
+    frames = pyjanus.parallel_map(lambda key: trainer.accu([key]).frame_n, keys, jobs=1)
+    assert frames == [len(np.load(dbase[key]["file"])) for key in keys]
+
+
 def test_saved_labels_train_as_the_alignment_did(dbase):
     (aligning, first), (reading, second) = trainer_for(dbase), trainer_for(dbase)
     first.train(list(dbase), save=pyjanus.LabelStore("labels"))
