@@ -120,7 +120,8 @@ def _run(options: argparse.Namespace) -> int:
 
 def _run_script(janus: Interpreter, name: str) -> None:
     script = _located(name)
-    if not os.path.exists(script) and (hint := did_you_mean(name, _bundled_scripts())):
+    usual = "; pyjanus --help lists the commands" * name.isalpha()
+    if not os.path.exists(script) and (hint := did_you_mean(name, _bundled_scripts()) or usual):
         raise JanusError(f"there is no script or command {quoted(name)}{hint}")
     try:
         janus.source(script)

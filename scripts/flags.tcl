@@ -19,7 +19,8 @@ set otherFlags {
     -scheduler      text  {}  "address of a Dask cluster to run on, whose workers see the workspace"
 }
 
-set usage "usage: pyjanus $argv0 WORKSPACE ?-flag value ...?, where WORKSPACE is a folder that has prepare/"
+set usage "usage: pyjanus $argv0 WORKSPACE ?-flag value ...?, where WORKSPACE is a folder that has prepare/,\
+    as pyjanus import-corpus makes it"
 if {"-help" in $argv || "--help" in $argv} {
     puts "$usage\n\nFlags that change the models:\n[describeFlags $trainingFlags]\n\nOthers:\n[describeFlags $otherFlags]"
     exit

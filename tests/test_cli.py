@@ -79,6 +79,7 @@ def test_exec_is_as_in_tcl(script):
 
 
 def test_a_missing_script(run):
+    assert "--help lists the commands" in run("train").stderr
     result = run("none.tcl")
     assert (result.returncode, result.stderr) == (
         1,

@@ -116,7 +116,7 @@ def align_corpus(
             lines[utterance.key] = lines[utterance.key]._replace(problem="it has no transcript")
     lines |= {key: ReportLine(key, problem=problem) for key, problem in _problems(found).items()}
     ranked = sorted(lines.values(), key=lambda line: (not line.problem, line.confidence, line.utterance))
-    rows = [ReportLine._fields, *((line[0], f"{line.confidence:.3f}", *line[2:]) for line in ranked)]
+    rows = [ReportLine._fields, *((safe_key(line[0]), f"{line.confidence:.3f}", *line[2:]) for line in ranked)]
     write_lines(Path(out, REPORT), ("\t".join(map(printable, row)) for row in rows))
     _warn({line.utterance: line.problem for line in ranked if line.problem}, len(ranked), source)
     return Report(Path(out), ranked)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.loose_graph import Background, Variants
-from pyjanus.errors import JanusError, some_names
+from pyjanus.errors import JanusError, log, some_names
 from pyjanus.files import FilePath
 from pyjanus.files.lists import join_list
 from pyjanus.lexicon.dictionary import Dictionary, base_spelling
@@ -45,7 +45,11 @@ def read_further_words(file: FilePath, dictionary: Dictionary, known: Lexicon) -
             f" the system has {some_names(list(dictionary.phones))}"
         )
     whole = known.extended(further)
-    return PackedLexicon.of(whole.entries(word for word in whole if word not in known))
+    entries = list(whole.entries(word for word in whole if word not in known))
+    if users := {phone: word for word, phones in entries for phone in phones if phone in foreign}:
+        places = [f"{phone} (in {word})" for phone, word in sorted(users.items())]
+        log.warning("%s: the system lacks these phones, and aligns them as any speech: %s", file, some_names(places))
+    return PackedLexicon.of(entries)
 
 
 def add_words(dictionary: Dictionary, lexicon: Lexicon, words: Iterable[str]) -> None:

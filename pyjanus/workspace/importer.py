@@ -157,6 +157,8 @@ def import_corpus(
         if is_wrong:
             raise JanusError(message)
     with new_workspace(workspace) as folder:
+        if os.path.isdir(lexicon):
+            raise JanusError(f"{lexicon} is a folder, not a lexicon; the order is: source, lexicon, workspace")
         words = read_lexicon(lexicon, keep_stress=keep_stress) if has_lexicon else Lexicon(keep_stress=keep_stress)
         read = partial(read_source, speaker_pattern=speaker_pattern, root=root)
         first = read(source, transcripts=transcripts, features=features)
@@ -309,7 +311,7 @@ class _Import:
         for utterance in utterances:
             for word in self.words[utterance.key]:
                 if not word.is_known:
-                    users.setdefault(word.word, []).append(utterance.key)
+                    users.setdefault(word.word, []).append(safe_key(utterance.key))
         words = sorted(users, key=lambda word: -len(users[word]))
         lines = [f"{word}\t{len(users[word])}\t{' '.join(dict.fromkeys(users[word]))}" for word in words]
         lines += [f"{word}\t0\t{file}" for word, file in self.unknown_in_model.items() if word not in users]
@@ -317,7 +319,10 @@ class _Import:
             write_lines(self.folder / UNKNOWN_WORDS, lines)
         if words:
             count, total = sum(map(len, users.values())), sum(len(self.words[each.key]) for each in utterances)
-            log.warning(f"the lexicon lacks {count} of the transcripts' {total} words: {some_names(words)}")
+            log.warning(
+                f"the lexicon lacks {counted(len(words), 'word')} ({count} of the {total} that are spoken):"
+                f" {some_names(words)}; to train on their phones, add them to it and import into a new folder"
+            )
         return words
 
     def _by_file(self) -> list[SourceUtterance]:

@@ -62,6 +62,13 @@ def test_an_unknown_word_leaves_its_neighbours_in_place(demo, system):
         assert [phone[3:5] for phone in alignment.phones if phone.name == "SPN"] == [alignment.spoken[1][3:5]]
 
 
+def test_a_phone_that_the_system_lacks_is_named(demo, system, caplog):
+    said, phones = demo.utterances[0], " ".join(list(system.hmm.dict.phones)[3:6])
+    Path("lexicon").write_text(f"NOVEL {phones} QQQ\n")
+    system.align(said.file, said.words, lexicon="lexicon")
+    assert "lacks these phones, and aligns them as any speech: QQQ (in NOVEL)" in caplog.text
+
+
 def test_unknown_words_are_listed_as_a_lexicon_would_have_them(demo, system):
     alignment = system.align(demo.utterances[0].file, '"Zoë," [laughter]. Zoë!')
     assert alignment.unknown == ["Zoë", "[laughter]"]
