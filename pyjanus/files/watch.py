@@ -39,11 +39,15 @@ def note_read(file: FilePath) -> None:
 
 
 def stamp(file: str) -> list[int] | None:
-    """A file's size and times, or None if it is not there. `cp -p` and tar keep the first time, but not the second."""
+    """None if the file is not there."""
     try:
-        status = os.stat(file)
+        return stamp_of(os.stat(file))
     except OSError:
         return None
+
+
+def stamp_of(status: os.stat_result) -> list[int]:
+    """A file's size and times. `cp -p` and tar keep the first time, but not the second."""
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 

@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping, Sequence
 from functools import cache
+from stat import S_ISREG
 from typing import Any, NamedTuple
 
 from pyjanus.errors import JanusError
-from pyjanus.files.watch import Use, stamp
+from pyjanus.files.watch import Use, stamp_of
 from pyjanus.parallel.body import LoopBody
 
 
@@ -22,7 +23,7 @@ class FileUse(NamedTuple):
     """Only this shows what another program has written."""
 
     def plus(self, other: "FileUse") -> "FileUse":
-        worker, maker = (ours if ours == theirs else "" for ours, theirs in zip(self[:2], other[:2], strict=True))
+        worker, maker = self.worker * (self.worker == other.worker), self.maker * (self.maker == other.maker)
         return FileUse(worker, maker, self.changed or other.changed or self.stamp != other.stamp, self.stamp)
 
 
@@ -32,7 +33,7 @@ class FilesOfChunk:
         self.uses: dict[str, FileUse] = {}
         self.items_done = 0
         self._body, self._items, self._worker = body, items, worker
-        self._real_folder = cache(os.path.realpath)
+        self._real_folder = cache(lambda working, folder: os.path.join(os.path.realpath(folder), ""))
         self._scratch = set(map(os.path.realpath, body.scratch))
 
     def note(self, file: str, use: Use) -> None:
@@ -41,21 +42,30 @@ class FilesOfChunk:
                 f"the items run at the same time, and the files of {file} cannot be checked; if no item uses a file"
                 " that another changes, write -independent 1, or else -jobs 1"
             )
-        folder, name = os.path.split(os.path.abspath(file))
-        path = os.path.realpath(file) if os.path.islink(file) else os.path.join(self._real_folder(folder), name)
+        path, status = self._found(file)
         if use == "unseen" or path in self._scratch:
             return
-        found, known = stamp(path) if os.path.isfile(path) else None, self.uses.get(path)
-        is_new = not found and not os.path.exists(path)
-        if is_new and use != "look for" and not os.path.exists(folder):
+        found, known = stamp_of(status) if status and S_ISREG(status.st_mode) else None, self.uses.get(path)
+        if not status and use != "look for" and not os.path.exists(folder := os.path.dirname(path)):
             self.note(folder, use if use == "make folder" else "look for")
         # A device, such as /dev/null, stays as it is, and so does a folder that is made again.
-        changed = use not in ("read", "look for") and bool(found or is_new)
+        changed = use not in ("read", "look for") and bool(found or not status)
         maker = "mkdir" if use == "make folder" or (known and known.maker == "mkdir") else ""
         if use == "replace" or (known and known.maker and found and not changed):
             maker = repr(self._items[self.items_done])[:1000]
         latest = FileUse(self._worker, maker, changed, found)
         self.uses[path] = known.plus(latest) if known else latest
+
+    def _found(self, file: str) -> tuple[str, os.stat_result | None]:
+        """Its one name, and its status. Resolving each name in full would take a tenth of a light body's time."""
+        folder, name = os.path.split(file)
+        try:
+            status = os.lstat(file)
+            if not S_ISREG(status.st_mode):
+                return os.path.realpath(file), os.stat(file)
+        except OSError:
+            return os.path.realpath(file), None
+        return self._real_folder(os.getcwd(), folder) + name, status
 
 
 def add_uses(known: dict[str, FileUse], uses: Mapping[str, FileUse]) -> None:

@@ -3,7 +3,6 @@
 
 namespace eval ::pyjanus::loop {
     variable observers {
-        updating {append lappend}
         unsetting unset
         settingArray ::tcl::array::set
         unsettingArray ::tcl::array::unset
@@ -34,6 +33,7 @@ namespace eval ::pyjanus::loop {
 
     proc observe {} {
         variable observers
+        foreach command {append lappend} { trace add execution $command enter ::pyjanus::loop::updating }
         dict for {observer commands} $observers {
             foreach command $commands {
                 trace add execution $command enter [list ::pyjanus::loop::before $observer [namespace tail $command]]
@@ -50,10 +50,11 @@ namespace eval ::pyjanus::loop {
     # Tcl 8.6 overruns its stack on a compiled "dict with NAME {}" outside a proc. It compiles no traced command.
     proc uncompiled {args} {}
 
-    proc updating {frame - {name ""} args} { uplevel #$frame [list info exists $name] }
+    # This one runs for every utterance's access step, so it is called directly.
+    proc updating {words -} { uplevel 1 [list info exists [lindex $words 1]] }
 
     proc unsetting {frame - args} {
-        if {[lindex $args 0] ne "-nocomplain"} { foreach name $args { updating $frame unset $name } }
+        if {[lindex $args 0] ne "-nocomplain"} { foreach name $args { uplevel #$frame [list info exists $name] } }
     }
 
     proc settingArray {frame - {alias ""} args} {

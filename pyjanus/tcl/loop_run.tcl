@@ -76,15 +76,16 @@ namespace eval ::pyjanus::loop {
         inFrame lassign [lindex $items 0] {*}$loopVariables
         set unwatched [newVariables [concat $words [dict values [dict get $caller links]]]]
 
+        set none [noUsage]
         foreach item $items {
             foreach name $unwatched { watch $name }
             uplevel 1 [list lassign $item {*}$loopVariables]
-            lassign [list [noUsage] {} 0 1] itemUsage defined seeded tracing
+            lassign [list $none {} 0 1] itemUsage defined seeded tracing
             set code [catch {uplevel 1 $script} result options]
             set tracing 0
-            dropProcs
+            if {$defined ne {}} dropProcs
             if {$problem ne ""} { error $problem }
-            if {$itemUsage ne [noUsage]} { addUsage usage $itemUsage }
+            if {$itemUsage ne $none} { addUsage usage $itemUsage }
             if {$code == 1 && ![maySkip $result]} { throw [list BODY [dict get $options -errorinfo]] $result }
             if {$code == 3} {
                 error "break cannot stop a parallel loop, whose later items may have run; shorten the list, or use\
