@@ -46,7 +46,8 @@ proc given {flag name} {
 
 # The flags for every Trainer, and for every parallelForeach. A description may run a program for each utterance.
 set workers [concat [given -jobs jobs] [given -scheduler scheduler]]
-set parallel [list {*}$workers -independent 1]
+set loopFlags [list {*}$workers -independent 1]
+set parallel $loopFlags
 
 # The same for a loop that only computes features: starting workers takes longer than one core needs for a few hours of audio.
 proc lightWork {ids} {

@@ -33,7 +33,7 @@ proc tryDescription {} {
     set before [info commands]
     onAnyUtterance { fs eval [dbase get $utt] }
     lappend ::descriptionObjects {*}[lmap name [info commands] { if {$name in $before || ![string is wordchar $name]} continue; set name }]
-    set ::parallel [list {*}$::workers -independent 1 -scratch $::descriptionObjects]
+    set ::parallel [list {*}$::loopFlags -scratch $::descriptionObjects]
 }
 
 # The workspace's own FEAT if its description defines one, and otherwise the fallback: cepstra or firstLDA.

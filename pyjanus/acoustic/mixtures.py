@@ -28,7 +28,7 @@ _NO_MOMENTS: tuple[NDArray[np.float64], ...] = (_NO_COUNTS, *[np.zeros((0, 0))] 
 
 
 class Mixtures:
-    """Reads the parameters afresh at every call, so that no edit of them can leave a stale copy behind."""
+    """Unless `frozen`, it reads the parameters afresh at every call, so that no edit leaves a stale copy behind."""
 
     _substitutes: Gaussians | None = None
     _packed: tuple[NDArray[Any], ...] | None = None

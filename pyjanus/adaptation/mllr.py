@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pyjanus.matrices.blocks import stable_order
 from pyjanus.matrices.clustering import neural_gas, spread_out
 from pyjanus.matrices.dtypes import Floats, Indices
 from pyjanus.training.mllt import unpacked, weighted_scatters
@@ -64,5 +65,5 @@ def variance_scales(precisions: Floats, counts: Floats, squares: Floats, leaves:
 
 
 def _groups(labels: Indices) -> list[Indices]:
-    order = np.argsort(labels, kind="stable")
+    order = stable_order(labels)
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

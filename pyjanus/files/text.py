@@ -77,9 +77,9 @@ def read_text(file: FilePath) -> str:
     """All of a file, with every line ending in "\\n"."""
     with open_binary(file) as stream:
         data = bytearray()
-        while True:
-            data += (block := stream.read(size := io.DEFAULT_BUFFER_SIZE * 8))
-            if len(block) < size or len(data) > MAX_WHOLE_BYTES or b"\0" in block:
+        while block := stream.read(io.DEFAULT_BUFFER_SIZE * 8):
+            data += block
+            if len(data) > MAX_WHOLE_BYTES or b"\0" in block:
                 break
     if len(data) > MAX_WHOLE_BYTES:
         raise JanusError(f"{file}: it is longer than the limit of {MAX_WHOLE_BYTES:,} bytes for a file of this kind")

@@ -55,9 +55,9 @@ def read_frame_labels(
         raise JanusError(f"{file}: only a TextGrid has tiers, and this is read as {format}")
     if format == "janus":
         frames, indices = _read_janus(file, models, frame_n)
-        if not partial and stops_short(last := frames.item(frames.argmax()), frame_n, shift):
+        if not partial and stops_short(int(frames.max()), frame_n, shift):
             raise JanusError(
-                f"{file}: the labels stop at frame {last} but there are {frame_n} frames, one every"
+                f"{file}: the labels stop at frame {frames.max()} but there are {frame_n} frames, one every"
                 f" {1000 * shift:g} ms; are they for this utterance and this frame shift?"
                 " (readLabels -partial 1 leaves the rest unlabelled)"
             )
