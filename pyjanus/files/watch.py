@@ -12,8 +12,8 @@ from pyjanus.files import FilePath
 CLOCK_TICK = 0.02
 """Seconds within which a file can change again without getting a new time."""
 
-Use = Literal["look for", "read", "replace", "change", "make folder", "unseen"]
-"""To "replace" is atomic. With "unseen", the name is that of a command that may use any file."""
+Use = Literal["look for", "read", "replace", "overwrite", "change", "make folder", "unseen"]
+"""Only to "replace" is atomic. With "unseen", the name is that of a command that may use any file."""
 Listener = Callable[[str, Use], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())

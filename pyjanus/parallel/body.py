@@ -16,6 +16,9 @@ class LoopBody(ABC):
     independent = True
     """The user vouches for the files of any command that cannot be watched."""
 
+    is_script = False
+    """It stands for foreach, so even the files of the Python code that it calls are checked."""
+
     may_skip = False
     """An item that fails for a fault of its utterance gives a `Skipped`."""
 

@@ -31,6 +31,7 @@ def run_on_cluster(snapshot: bytes, chunks: Sequence[Chunk], address: str, jobs:
     setting = Surroundings.here()
     waiting = deque(chunks)
     futures: deque[Any] = deque()
+    seen: set[str] = set()
     with client:
         try:
             if not client.nthreads():
@@ -40,7 +41,8 @@ def run_on_cluster(snapshot: bytes, chunks: Sequence[Chunk], address: str, jobs:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 shared = client.submit(bytes, snapshot, pure=False)
             for chunk in chunks:
-                ahead = jobs or CHUNKS_AHEAD * max(1, sum(client.nthreads().values()))
+                seen.update(workers := client.nthreads())
+                ahead = jobs or CHUNKS_AHEAD * max(1, sum(workers.values()))
                 while waiting and len(futures) < ahead:
                     # Pickled, or Dask would look for its own tasks and keys among the items.
                     task = cloudpickle.dumps((setting, waiting.popleft()))
@@ -49,7 +51,7 @@ def run_on_cluster(snapshot: bytes, chunks: Sequence[Chunk], address: str, jobs:
                     outcome = futures.popleft().result()
                 except distributed.KilledWorker:
                     raise JanusError(f"workers keep dying at item {chunk.first} or soon after") from None
-                yield pickle.loads(outcome)
+                yield pickle.loads(outcome)._replace(is_redone=seen != client.nthreads().keys())
         except (OSError, CancelledError) as error:
             raise JanusError(f"the Dask cluster at {address} failed: {error}") from None
         finally:

@@ -16,6 +16,7 @@ from pyjanus.objects.base import JanusObject
 from pyjanus.parallel.body import LoopBody, item_error, lost_change
 from pyjanus.parallel.changes import checksums
 from pyjanus.parallel.loop import run_loop
+from pyjanus.parallel.own_code import is_own_module
 from pyjanus.parallel.skips import SkipList, Skipped
 
 Item = TypeVar("Item")
@@ -115,10 +116,8 @@ def _sent_by_value(function: Any) -> Iterator[None]:
     """A worker that imported the function's module would get other objects than ours, or none."""
     while isinstance(function, functools.partial):
         function = function.func
-    is_own = inspect.isfunction(function) and "site-packages" not in function.__code__.co_filename
-    name = (function.__module__ or "") if is_own else ""
-    library = name.partition(".")[0] in ("pyjanus", *sys.stdlib_module_names)
-    if library or name not in sys.modules or name in cloudpickle.list_registry_pickle_by_value():
+    name = function.__module__ if inspect.isfunction(function) else ""
+    if not is_own_module(name) or name in cloudpickle.list_registry_pickle_by_value():
         yield
         return
     cloudpickle.register_pickle_by_value(sys.modules[name])

@@ -14,7 +14,8 @@ from pyjanus.objects.base import Accumulator
 from pyjanus.objects.progress import progress
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.body import LoopBody, lost_change
-from pyjanus.parallel.shared_files import FileUse, add_uses
+from pyjanus.parallel.own_code import Variables, compare_modules
+from pyjanus.parallel.shared_files import FilesOfLoop
 from pyjanus.parallel.skips import SkipList
 from pyjanus.parallel.snapshot import pack, title_of
 from pyjanus.parallel.utterance_state import InCaller
@@ -52,7 +53,7 @@ def run_loop(
     with threadpool_limits(1), progress("parallel loop", len(items)) as advance:
         with _emptied(merged) as before:
             snapshot, objects = pack(body, merged, stays_here=stays_here)
-        utterance, files = InCaller(objects), dict[str, FileUse]()
+        utterance, files, modules = InCaller(objects), FilesOfLoop(), dict[str, Variables]()
         if scheduler:
             from pyjanus.parallel.cluster import run_on_cluster
 
@@ -67,11 +68,14 @@ def run_loop(
         with _restored_on_failure(before), closing(outcomes):
             for outcome in outcomes:
                 replay(outcome.output)
+                files.add(outcome.files, outcome.is_redone)
                 if outcome.error:
+                    if any(use.changed for use in outcome.files.values()):  # the next worker may have taken one away
+                        files.add(next(outcomes, Outcome()).files)
                     raise outcome.error
+                compare_modules(body, modules, outcome.modules)
                 assert outcome.usage is not None
                 utterance.receive(outcome.usage)
-                add_uses(files, outcome.files)
                 body.receive(outcome.report)
                 postponed += _merge(body, merged, outcome)
                 results += outcome.results

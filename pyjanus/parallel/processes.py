@@ -82,7 +82,7 @@ def run_in_processes(snapshot: bytes, chunks: Sequence[Chunk], jobs: int) -> Gen
     """Yield the chunks' outcomes in order. Closing the generator early ends the workers."""
     global _pool
     needed = min(jobs, len(chunks))
-    done = deaths = 0
+    done, deaths, has_died = 0, 0, False
     with _in_use:
         while done < len(chunks):
             if _pool is None or not needed <= _pool.size <= jobs:
@@ -91,10 +91,10 @@ def run_in_processes(snapshot: bytes, chunks: Sequence[Chunk], jobs: int) -> Gen
             try:
                 for outcome in _pool.outcomes(snapshot, chunks[done:]):
                     done, deaths = done + 1, 0
-                    yield outcome
+                    yield outcome._replace(is_redone=has_died)
             except BrokenExecutor:
                 stop_workers()
-                deaths += 1
+                deaths, has_died = deaths + 1, True
                 if deaths == ATTEMPTS:
                     raise JanusError(
                         f"a worker died {ATTEMPTS} times in a row, at item {chunks[done].first} or soon after;"

@@ -1,6 +1,7 @@
 """Finding a file that several workers of a loop use while it changes. What they get would depend on who comes first."""
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from functools import cache
 from stat import S_ISREG
@@ -21,10 +22,13 @@ class FileUse(NamedTuple):
     changed: bool
     stamp: list[int] | None
     """Only this shows what another program has written."""
+    inherited: int
+    """When the contents that the first use found were written, in ns; 0 if it found none, or discarded them."""
 
     def plus(self, other: "FileUse") -> "FileUse":
         worker, maker = self.worker * (self.worker == other.worker), self.maker * (self.maker == other.maker)
-        return FileUse(worker, maker, self.changed or other.changed or self.stamp != other.stamp, self.stamp)
+        changed = self.changed or other.changed or self.stamp != other.stamp
+        return FileUse(worker, maker, changed, self.stamp, self.inherited)
 
 
 class FilesOfChunk:
@@ -53,7 +57,8 @@ class FilesOfChunk:
         maker = "mkdir" if use == "make folder" or (known and known.maker == "mkdir") else ""
         if use == "replace" or (known and known.maker and found and not changed):
             maker = repr(self._items[self.items_done])[:1000]
-        latest = FileUse(self._worker, maker, changed, found)
+        inherited = found[2] if found and use not in ("replace", "overwrite") else 0
+        latest = FileUse(self._worker, maker, changed, found, inherited)
         self.uses[path] = known.plus(latest) if known else latest
 
     def _found(self, file: str) -> tuple[str, os.stat_result | None]:
@@ -68,14 +73,30 @@ class FilesOfChunk:
         return self._real_folder(os.getcwd(), folder) + name, status
 
 
-def add_uses(known: dict[str, FileUse], uses: Mapping[str, FileUse]) -> None:
-    for file, use in uses.items():
-        known[file] = use = known[file].plus(use) if file in known else use
-        if use.changed and not use.worker and not use.maker:
-            remedy = "give each item a file of its own, write it from the bodies' results, or open it before the loop"
-            if os.path.isdir(file):
-                remedy = "make it before the loop, or let every item run file mkdir without testing for the folder"
-            raise JanusError(
-                f"several items use {file} while it changes, in no certain order; {remedy}; if it does not matter,"
-                " name it as scratch"
-            )
+class FilesOfLoop:
+    def __init__(self) -> None:
+        self._known: dict[str, FileUse] = {}
+        self._started = time.time_ns()
+
+    def add(self, uses: Mapping[str, FileUse], is_redone: bool = False) -> None:
+        for file, use in uses.items():
+            if file in self._known:
+                use = self._known[file].plus(use)
+            elif is_redone and use.changed and use.inherited > self._started:
+                raise JanusError(
+                    f"a worker died after it had written {file}, so its items cannot be done again; remove what the"
+                    " loop has written and run it again, or let each item write its file afresh"
+                )
+            self._known[file] = use
+            if use.changed and not use.worker and not use.maker:
+                raise _shared(file)
+
+
+def _shared(file: str) -> JanusError:
+    remedy = "give each item a file of its own, write it from the bodies' results, or open it before the loop"
+    if os.path.isdir(file):
+        remedy = "make it before the loop, or let every item run file mkdir without testing for the folder"
+    return JanusError(
+        f"several items use {file} while it changes, in no certain order; {remedy}; if it does not matter,"
+        " name it as scratch"
+    )

@@ -18,6 +18,7 @@ from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
+from pyjanus.parallel.own_code import Variables, is_own_module, own_files_noted, variables_of
 from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
 from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
@@ -45,8 +46,11 @@ class Outcome(NamedTuple):
     report: Any = None
     usage: Usage | None = None
     files: Mapping[str, FileUse] = {}
+    modules: Mapping[str, Variables] = {}
     output: Sequence[Printed] = ()
     error: JanusError | None = None
+    is_redone: bool = False
+    """A worker has died, perhaps in the middle of this chunk."""
 
 
 class Surroundings(NamedTuple):
@@ -100,10 +104,15 @@ class Copy:
             for each in self._merged:
                 each.is_partial = True
             self._utterance.begin()
-            with nullcontext() if alone else listening(files.note):
+            with (
+                nullcontext() if alone else listening(files.note),
+                own_files_noted() if self._body.is_script and not alone else nullcontext(),
+            ):
                 results, report = self._body.run(chunk.items, chunk.first, item_done)
             if os.getcwd() != folder:
                 raise JanusError("the body changes the working folder; go back before it ends, or cd before the loop")
+        except JanusError as error:
+            return Outcome(files=files.uses, error=error)
         finally:
             Copy.running -= 1
             os.chdir(folder)
@@ -139,11 +148,14 @@ def _items(value: Any) -> Sequence[str]:
 
 _copies: dict[str, Copy] = {}
 """The copy for the latest loop, by its token."""
+_imported: set[str] = set()
+"""The user's modules that it has brought in. The user may edit and reload them before the next loop."""
 
 
 def serve(setting: Surroundings, fetch_snapshot: Callable[[], bytes], chunk: Chunk) -> bytes:
     """Run a chunk in a worker process, and return its pickled outcome."""
     release(*_copies.keys() - {setting.token})
+    before = set(sys.modules)
     with _recording() as output:
         try:
             if setting.token not in _copies:
@@ -151,7 +163,10 @@ def serve(setting: Surroundings, fetch_snapshot: Callable[[], bytes], chunk: Chu
                 set_encoding(setting.encoding)
                 log.setLevel(setting.log_level)
                 _copies[setting.token] = Copy(fetch_snapshot())
-            return cloudpickle.dumps(_copies[setting.token].run(chunk)._replace(output=output))
+            outcome = _copies[setting.token].run(chunk)
+            _imported.update(filter(is_own_module, sys.modules.keys() - before))
+            modules = {name: variables_of(name) for name in _imported}
+            return cloudpickle.dumps(outcome._replace(modules=modules, output=output))
         except JanusError as error:
             return cloudpickle.dumps(Outcome(output=output, error=error))
         except Exception as error:
@@ -162,6 +177,8 @@ def release(*tokens: str) -> None:
     for token in tokens:
         if token in _copies:
             _copies.pop(token).close()
+            while _imported:
+                sys.modules.pop(_imported.pop(), None)
 
 
 def replay(output: Sequence[Printed]) -> None:

@@ -2,6 +2,7 @@
 
 namespace eval ::pyjanus {
     variable channelEncoding utf-8
+    variable tclUnknown [info body ::unknown] tclPackageFinder [string trimleft [lindex [package unknown] end] :]
     # Each with its body, which only those that Tcl writes as procs have.
     variable mathFunctions [apply {{} {
         foreach name [info commands ::tcl::mathfunc::*] { dict set bodies $name "" }

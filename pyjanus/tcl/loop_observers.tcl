@@ -145,7 +145,8 @@ namespace eval ::pyjanus::loop {
     # Tcl's own library looks through folders to load its procs and packages, and saves the last error meanwhile.
     proc isLibrary {frame} {
         set proc [expr {$frame ? [string trimleft [lindex [info level $frame] 0] :] : ""}]
-        expr {$proc in {unknown tclPkgUnknown} || [isTcls [uplevel #$frame {namespace current}]]}
+        if {$proc eq "unknown"} { return [expr {[::pyjanus::own info body ::unknown] eq $::pyjanus::tclUnknown}] }
+        expr {$proc eq $::pyjanus::tclPackageFinder || [isTcls [uplevel #$frame {namespace current}]]}
     }
 
     proc uses {frame file use} {
@@ -155,7 +156,8 @@ namespace eval ::pyjanus::loop {
 
     proc opening {frame - {file ""} {access r} args} {
         if {[string index $file 0] eq "|"} { return [running $frame "a pipe"] }
-        uses $frame $file [expr {$access in {r rb} || "RDONLY" in $access ? "read" : "change"}]
+        if {$access in {r rb} || "RDONLY" in $access} { return [uses $frame $file read] }
+        uses $frame $file [expr {[string match w* $access] || "TRUNC" in $access ? "overwrite" : "change"}]
     }
 
     proc sourcing {frame - args} { uses $frame [lindex $args end] read }

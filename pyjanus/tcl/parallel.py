@@ -72,6 +72,8 @@ def _flags(
 class _ScriptBody(LoopBody):
     """A script with the objects, procs and variables of its interpreter. Each copy has its own interpreter."""
 
+    is_script = True
+
     def __init__(self, janus: Interpreter, variables: Sequence[str], script: str, scratch: Sequence[str]) -> None:
         _load(janus)
         janus.call("::pyjanus::loop::begin")

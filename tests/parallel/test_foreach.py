@@ -381,6 +381,46 @@ def test_what_may_use_any_file_needs_a_declaration(body, janus):
     assert len(janus.eval(f"parallelForeach x {{1 2}} -jobs 2 -independent 1 {{{body}; set x}}").split()) == 2
 
 
+def test_a_file_that_another_worker_took_away_is_named_as_shared(janus):
+    body = "writeLines tmp $x; if {$x == 2} {after 200; file delete tmp} else {after 600; readList tmp}"
+    with pytest.raises(JanusError, match="several items use .*tmp"):
+        janus.eval(on_two_workers(body))
+
+
+def test_a_script_s_own_unknown_is_watched(janus):
+    janus.eval("proc unknown {args} { close [open tmp a] }")
+    with pytest.raises(JanusError, match="several items use .*tmp"):
+        janus.eval(on_two_workers("missing"))
+
+
+def test_the_files_of_python_commands_are_watched(janus):
+    def keep(name: str) -> None:
+        np.save(name, np.zeros(1))
+
+    def run_program() -> None:
+        subprocess.run(["true"], check=True)
+
+    janus.update({"keep": keep, "runProgram": run_program})
+    with pytest.raises(JanusError, match="several items use .*tmp.npy"):
+        janus.eval(on_two_workers("keep tmp"))
+    janus.eval("parallelForeach x {1 2} -jobs 2 {keep own$x}")
+    with pytest.raises(JanusError, match="subprocess.Popen cannot be checked.*-independent 1"):
+        janus.eval("parallelForeach x {1 2} -jobs 2 runProgram")
+
+
+@pytest.mark.parametrize("access", ["w", "a"])
+def test_what_a_dead_worker_appended_is_not_appended_again(access, janus):
+    body = f"""set f [open $x.txt {access}]; puts $f $x; close $f
+        if {{$x == 2 && ![file exists killed]}} {{ close [open killed w]; exec kill -9 [pid] }}"""
+    loop = f"parallelForeach x {{1 2 3}} -jobs 2 -independent 1 {{{body}}}"
+    if access == "a":
+        with pytest.raises(JanusError, match=r"a worker died after it had written .*\.txt"):
+            janus.eval(loop)
+    else:
+        janus.eval(loop)
+        assert [Path(f"{x}.txt").read_text() for x in "123"] == ["1\n", "2\n", "3\n"]
+
+
 def test_one_job_may_do_anything_with_files(janus):
     janus.eval("parallelForeach x {1 2 3} -jobs 1 {exec sh -c [list echo $x >>log]; glob log}")
     assert Path("log").read_text() == "1\n2\n3\n"

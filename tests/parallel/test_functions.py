@@ -1,4 +1,5 @@
 import functools
+import importlib
 import os
 import resource
 import signal
@@ -170,6 +171,54 @@ def test_a_module_s_own_accumulator(utterances, monkeypatch):
     recipe = __import__("recipe")
     parallel_map(recipe.body, utterances, merge=[recipe.lda], jobs=2)
     assert sys.modules.pop("recipe").lda.count == 2000
+
+
+HELPERS = """
+import threading
+order, seen, names, lock, MISSING = 1, [], {"a", "bc", "def", "ghij"}, threading.Lock(), object()
+class Settings:
+    floor = 0
+def scaled(number, extra=MISSING):
+    return order * number + Settings.floor + (extra is not MISSING)
+"""
+
+
+@pytest.fixture
+def helpers(monkeypatch):
+    Path("own_helpers.py").write_text(HELPERS)
+    monkeypatch.syspath_prepend(os.getcwd())
+    yield importlib.import_module("own_helpers")
+    del sys.modules["own_helpers"]
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [("h.order = 3", "order"), ("h.Settings.floor = 2", "Settings.floor"), ("h.scaled = lambda n: 0", "scaled")],
+)
+def test_a_module_that_the_caller_has_changed_is_refused(change, name, helpers):
+    def body(number):
+        import own_helpers
+
+        return own_helpers.scaled(number)
+
+    assert parallel_map(body, [1, 2], jobs=2) == [1, 2]
+    exec(change, {"h": helpers})
+    assert parallel_map(body, [1, 2], jobs=1) == [body(1), body(2)]
+    with pytest.raises(JanusError, match=rf"own_helpers.{name} has another value in a worker.*scratch=\["):
+        parallel_map(body, [1, 2], jobs=2)
+
+
+def test_a_worker_s_change_to_a_module_is_refused(helpers):
+    with pytest.raises(JanusError, match="own_helpers.seen has another value"):
+        parallel_map(lambda number: helpers.seen.append(number), [1, 2], jobs=2)
+    assert parallel_map(lambda n: helpers.seen.append(n), [1, 2], jobs=2, scratch=["own_helpers.seen"]) == [None] * 2
+
+
+def test_warm_workers_follow_a_reloaded_module(helpers):
+    assert parallel_map(lambda number: helpers.scaled(number), [1, 2], jobs=2) == [1, 2]
+    Path("own_helpers.py").write_text(HELPERS.replace("order * number", "order * number * 10"))
+    importlib.reload(helpers)
+    assert parallel_map(lambda number: helpers.scaled(number), [1, 2], jobs=2) == [10, 20]
 
 
 def test_an_accumulator_that_is_only_read_keeps_its_statistics(utterances):
