@@ -1,6 +1,7 @@
 """Aligning recordings with texts that may be inexact."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
 from pyjanus.adaptation.adapter import Adapter
 from pyjanus.alignment.anchors import WINDOW_FRAMES, Anchor, find_anchors
-from pyjanus.alignment.loose_graph import LooseGraph
+from pyjanus.alignment.loose_graph import EXACT_GAP_COST, GAP_COST, LooseGraph
 from pyjanus.alignment.loose_search import Route, find_route, runs_of
 from pyjanus.alignment.timed import UNTRANSCRIBED, Alignment, Segment
 from pyjanus.lexicon.spelling import UNKNOWN_PHONE
@@ -79,17 +80,18 @@ class Spans(NamedTuple):
 class Aligner(Worker[Spans]):
     adaptation_frames = 4000
 
-    def __init__(self, front_end: FrontEnd, adapter: Adapter | None, pronouncer: Pronouncer) -> None:
+    def __init__(self, front_end: FrontEnd, adapter: Adapter | None, pronouncer: Pronouncer, exact: bool) -> None:
         super().__init__(front_end, adapter)
-        self.pronouncer = pronouncer
+        self.pronouncer, self.gap_cost = pronouncer, EXACT_GAP_COST if exact else GAP_COST
 
     def clips(self, recording: Recording, heard: Heard) -> list[Clip]:
         words, background = self.pronouncer.words(recording.tokens), self.pronouncer.background
         variants, anchors = [word.variants for word in words], [Anchor(0, 0), Anchor(heard.bounds[-1], len(words))]
         if heard.bounds[-1] > WINDOW_FRAMES:
             anchors = find_anchors(background, variants, self._unadapted(recording, heard))
+        graph_of = partial(LooseGraph, background, gap_cost=self.gap_cost)
         return [
-            Clip(a.frame, b.frame, Stretch(words[a.word : b.word], LooseGraph(background, variants[a.word : b.word])))
+            Clip(a.frame, b.frame, Stretch(words[a.word : b.word], graph_of(variants[a.word : b.word])))
             for a, b in pairwise(anchors)
         ]
 

@@ -50,7 +50,11 @@ class Report:
 
     def __str__(self) -> str:
         failed, *counts = (sum(bool(line[column]) for line in self.lines) for column in range(2, 6))
-        kinds = "with unknown words", "with words that are not spoken", "with untranscribed speech"
+        kinds = (
+            "with unknown words",
+            "with words that are not spoken (if the text is right, give -exact 1)",
+            "with untranscribed speech",
+        )
         return "\n".join(
             [
                 f"aligned {len(self.lines) - failed} of {len(self.lines)} recordings into {self.folder}",
@@ -83,6 +87,7 @@ def align_corpus(
     out: FilePath,
     *,
     lexicon: FilePath | None = None,
+    exact: bool = False,
     transcripts: FilePath | None = None,
     speaker_pattern: str | None = None,
     root: FilePath | None = None,
@@ -97,6 +102,7 @@ def align_corpus(
     source: an audio file, a folder of audio with transcripts, or a Kaldi data directory
     out: a folder, which is made if need be
     lexicon: pronunciations for words that the system lacks; words that remain unknown are aligned as any speech
+    exact: 1 says that each transcript has just what is spoken, so no word is left out, however badly the models fit it
     transcripts: a file with lines of a name and its words, in place of those found in the source
     speaker_pattern: a regular expression whose first group finds the speaker in an utterance's key or path
     root: the folder from which the relative paths in wav.scp start
@@ -105,7 +111,7 @@ def align_corpus(
     jobs: the number of processes; by default one for each core
     scheduler: the address of a Dask cluster, whose workers must see the same files
     """
-    aligner = _loaded(system, trust).aligner(lexicon)
+    aligner = _loaded(system, trust).aligner(lexicon, exact)
     found = read_source(source, transcripts=transcripts, speaker_pattern=speaker_pattern, root=root)
     if not any(utterance.tokens is not None for utterance in found.utterances) and not found.problems.by_key:
         raise JanusError(f"{source} has no transcripts; put NAME.txt beside each recording, or give -transcripts")

@@ -124,6 +124,7 @@ class System(JanusObject):
         *,
         lexicon: FilePath | None = None,
         rate: float | None = None,
+        exact: bool = False,
     ) -> Alignment:
         """Find when each word and phone of the text is spoken. Letter case and punctuation do not matter.
 
@@ -131,11 +132,12 @@ class System(JanusObject):
         record: further keys for the description
         lexicon: a file such as CMUdict, for words that the system lacks; any others are aligned as unknown speech
         rate: of samples, in Hz; by default the models'
+        exact: the text has just what is spoken, so no word is left out, however badly the models fit it
         """
         if isinstance(text, os.PathLike):
             raise JanusError(f"the text is the words themselves, not a file; read {os.fspath(text)} first")
         tokens = tuple(split_blanks(text) if isinstance(text, str) else text)
-        return self.aligner(lexicon).one(replace(self._recording(audio, rate, record), tokens=tokens))
+        return self.aligner(lexicon, exact).one(replace(self._recording(audio, rate, record), tokens=tokens))
 
     def transcribe(
         self,
@@ -154,8 +156,8 @@ class System(JanusObject):
         """
         return self.transcriber(langmod, lexicon, nbest).one(self._recording(audio, rate, record))
 
-    def aligner(self, lexicon: FilePath | None = None) -> Aligner:
-        return Aligner(self._front_end, self.adapter, self._pronouncer(lexicon))
+    def aligner(self, lexicon: FilePath | None = None, exact: bool = False) -> Aligner:
+        return Aligner(self._front_end, self.adapter, self._pronouncer(lexicon), exact)
 
     def transcriber(
         self,
@@ -189,14 +191,16 @@ class System(JanusObject):
         text_grid: FilePath | None = None,
         ctm: FilePath | None = None,
         lexicon: FilePath | None = None,
+        exact: bool = False,
     ) -> list[tuple[str, float, float]]:
         """Align a recording with its text, and return {word start end} for each word, in seconds.
 
         text_grid: also write the words and phones to this file
         ctm: also write the words to this file
         lexicon: a file such as CMUdict, for words that the system lacks
+        exact: 1 says that the text has just what is spoken, so no word is left out
         """
-        alignment = self.align(audio, text, lexicon=lexicon)
+        alignment = self.align(audio, text, lexicon=lexicon, exact=exact)
         if text_grid is not None:
             alignment.write_textgrid(text_grid)
         if ctm is not None:

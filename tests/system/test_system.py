@@ -62,6 +62,15 @@ def test_an_unknown_word_leaves_its_neighbours_in_place(demo, system):
         assert [phone[3:5] for phone in alignment.phones if phone.name == "SPN"] == [alignment.spoken[1][3:5]]
 
 
+def test_an_exact_text_keeps_a_word_that_fits_badly(demo, system):
+    said = demo.utterances[0]
+    text = [next(word for word in ("SEVEN", "FIVE") if word != said.words[0]), *said.words]
+    assert system.align(said.file, text).unspoken == [(0, text[0])]
+    alignment = system.align(said.file, text, exact=True)
+    assert [word.name for word in alignment.spoken] == text and not alignment.untranscribed
+    assert system.align(said.file, said.words, exact=True).words == system.align(said.file, said.words).words
+
+
 def test_a_phone_that_the_system_lacks_is_named(demo, system, caplog):
     said, phones = demo.utterances[0], " ".join(list(system.hmm.dict.phones)[3:6])
     Path("lexicon").write_text(f"NOVEL {phones} QQQ\n")
