@@ -13,6 +13,7 @@ from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.files.lists import Nested
 from pyjanus.files.stored import Arrays, StoredFormat
+from pyjanus.lexicon.spelling import UNKNOWN_PHONE
 from pyjanus.matrices.arrays import MatrixLike, as_array, shape_text
 from pyjanus.matrices.blocks import blocks
 from pyjanus.matrices.dtypes import Floats, Indices
@@ -262,10 +263,12 @@ class CodebookSet(TrainableSet[Codebook]):
             self._smooth_variances()
         updated = self.table.sums(self._has_enough(self.accumulated).astype(int))
         starved = [self.names[index] for index in np.flatnonzero(updated == 0).tolist()]
-        if starved and starved != self._starved:  # not again in every pass
+        # The phone of unknown words has no frames in a corpus that has none, and then needs none.
+        starved = [name for name in starved if name.partition("-")[0] != UNKNOWN_PHONE]
+        if unreported := sorted(set(starved) - set(self._starved)):  # not again in every pass
             message = "%s: %d of %d codebooks had too few frames to be updated: %s"
             log.warning(message, self.title, len(starved), len(self), some_names(starved))
-        self._starved = starved
+            self._starved += unreported
 
     def rows(self) -> Iterable[Sequence[Nested]]:
         return (codebook.puts() for codebook in self._items.values())

@@ -26,9 +26,7 @@ class Lattice(JanusObject):
 
     beam_width = Option(120.0, "keeps the paths that cost at most this much more than the best", low=0)
     top_n = Option(40, "most word ends kept in a frame; 0 for no limit", low=0)
-    timing_beam_width = Option(
-        0.0, "beam for other timings of the same words; inf makes every score in an n-best list exact", low=0
-    )
+    timing_beam_width = Option(0.0, "beam for other timings of the same words; inf keeps them all", low=0)
 
     def __init__(self, lm: Lm, weights: Callable[[], Weights]) -> None:
         """`weights` gives the search's own, for what a file does not say."""

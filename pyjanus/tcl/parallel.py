@@ -130,11 +130,12 @@ class _ScriptBody(LoopBody):
     def run(self, items: Sequence[tuple[str, ...]], first: int, item_done: Callable[[], None]) -> tuple[list[Any], Any]:
         janus, registry = self._janus, self._janus.registry
         results: list[Any] = []
+        lasting = {*self._objects, *self.scratch}
 
         def finish_item(failed: str, result: str) -> None:
             results.append(Skipped(" ".join(items[len(results)]), result) if failed == "1" else result)
             item_done()
-            for name in registry.objects.keys() - self._objects.keys() - set(self.scratch):
+            for name in registry.objects.keys() - lasting:
                 self.made.add(name)
                 registry.remove(name)
 

@@ -250,6 +250,17 @@ def test_starved_models_stay_sane_and_are_reported(caplog):
     assert "7 of 9 codebooks had too few frames" in caplog.text
 
 
+def test_a_starved_model_is_reported_once_and_that_of_unknown_words_never(caplog):
+    task = toy_task()
+    task.cbs.add("SPN-m", "X", 2, 3)
+    task.sns.create_accus()
+    for senones in [0], [0, 1]:
+        label(task, np.random.default_rng(5).normal(size=(100 * len(senones), 3)), senones * 100)
+        task.sns.accu(task.path)
+        task.sns.update()
+    assert caplog.text.count("too few frames") == 1 and "7 of 9" in caplog.text
+
+
 def test_weight_files_have_the_documented_bytes():
     task = toy_task(ref_n=1, dim=2, segments="m")
     cbs = pyjanus.CodebookSet(task.fs)
