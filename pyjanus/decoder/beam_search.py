@@ -127,7 +127,7 @@ class _Runner:
         score, count = float(best["score"] - best["ahead"]), int(state["traces"])
         closing = [(MERGE, other["trace"], other["score"] - best["score"]) for other in others] + [(~frame_n, 0, score)]
         traces = np.empty(count + len(closing), TRACE)
-        traces.view(np.uint8)[: count * TRACE.itemsize] = self.traces[:count].view(np.uint8)  # quicker than by fields
+        traces[:count] = self.traces[:count]
         for k, (mark, other, cost) in enumerate(closing):
             traces[count + k] = (count + k - 1 if k else best["trace"], mark, other, 0, cost)
         kept, excess, _ = pruned(traces, np.array([len(traces) - 1]), self.settings["lattice_beam"][0])

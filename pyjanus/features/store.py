@@ -80,13 +80,15 @@ class FeatureStore(JanusObject):
     @property
     @option
     def hit_n(self) -> int:
-        """evals by this object that were read from the folder"""
+        """evals outside parallel loops that were read from the folder"""
+        note_use("a FeatureStore's -hitN", "unseen")
         return self._hits
 
     @property
     @option
     def miss_n(self) -> int:
-        """evals by this object that ran the description"""
+        """evals outside parallel loops that ran the description"""
+        note_use("a FeatureStore's -missN", "unseen")
         return self._misses
 
     @property
@@ -125,6 +127,8 @@ class FeatureStore(JanusObject):
         features, description = self.feature_set, self.feature_set.description
         if not self._version and (change := getattr(description, "hidden_change", str)()):
             raise JanusError(f"{change}, which a stored description cannot follow; undo that, or {REMEDY}")
+        if not self._version and len(features) > len(features.kept):
+            raise JanusError(f"the access step makes a feature; leave that to the description, or {REMEDY}")
         key, front_end, archive = _key(record), self._front_end_digest(), self._archive
         if self._restore(key, front_end) or (archive.refresh() and self._restore(key, front_end)) or self._rescue():
             self._hits += 1

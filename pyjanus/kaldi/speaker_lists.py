@@ -20,7 +20,7 @@ from pyjanus.files.lists import split_blanks
 from pyjanus.files.text import read_blocks, read_lines
 from pyjanus.kaldi.arrays import BINARY, leading_bytes
 from pyjanus.kaldi.tables import COMMENTS, parse_specifier, read_key
-from pyjanus.kaldi.vectors import first_repeat, hashes_of
+from pyjanus.kaldi.vectors import first_repeat
 
 LABELS = {"target": True, "tgt": True, "1": True, "nontarget": False, "imp": False, "0": False}
 _DIGITS = {"0", "1"}
@@ -203,13 +203,12 @@ def _read_keyed(
     file: FilePath, layout: str, values_in: Callable[[Columns], NDArray[Any]]
 ) -> tuple[list[str], NDArray[Any]]:
     keys: list[str] = []
-    hashes, values, numbers = [], [], []
+    values, numbers = [], []
     for block in read_columns(file, (2,), layout):
-        keys += (words := block.words(0))
-        hashes.append(hashes_of(words))
+        keys += block.words(0)
         values.append(values_in(block))
         numbers.append(block.numbers)
-    if (row := first_repeat(keys, np.concatenate(hashes))) is not None:
+    if (row := first_repeat(keys)) is not None:
         raise JanusError(f"{block.file}:{np.concatenate(numbers)[row]}: key {keys[row]} is repeated")
     return keys, np.concatenate(values)
 

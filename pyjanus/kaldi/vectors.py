@@ -76,7 +76,6 @@ def read_vector_blocks(source: Vectors) -> Iterator[VectorTable]:
     A repeated key is reported after the last block.
     """
     title, dim = title_of(source), 0
-    hashes = []
     order: list[str] = []
     for keys, vectors in _unchecked_blocks(source):
         dim = dim or vectors.shape[1]
@@ -87,21 +86,16 @@ def read_vector_blocks(source: Vectors) -> Iterator[VectorTable]:
             bad = (np.abs(vectors.astype(np.float64)) < MAX_VALUE).all(axis=1).argmin()
             raise JanusError(f"{title}: {keys[bad]} has a NaN, an infinite value or one beyond {MAX_VALUE:g}")
         order += keys
-        hashes.append(hashes_of(keys))
         yield VectorTable(keys, vectors)
     if not order:
         raise JanusError(f"{title}: there are no vectors")
-    if (repeat := first_repeat(order, np.concatenate(hashes))) is not None:
+    if (repeat := first_repeat(order)) is not None:
         raise JanusError(f"{title}: key {order[repeat]} is repeated")
 
 
-def hashes_of(keys: list[str]) -> NDArray[np.int64]:
-    return np.fromiter(map(hash, keys), np.int64, len(keys))
-
-
-def first_repeat(keys: list[str], hashes: NDArray[np.int64] | None = None) -> int | None:
-    """The position of the first key that has come before. Sorted hashes rule that out far faster than a set can."""
-    if hashes is not None and np.diff(np.sort(hashes)).all():
+def first_repeat(keys: list[str]) -> int | None:
+    """The position of the first key that has come before."""
+    if len(set(keys)) == len(keys):
         return None
     first: dict[str, int] = {}
     return next((position for position, key in enumerate(keys) if first.setdefault(key, position) != position), None)

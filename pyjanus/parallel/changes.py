@@ -5,7 +5,7 @@ import functools
 import pickle
 import zlib
 from collections.abc import Mapping, Sequence
-from types import CodeType, FunctionType
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -78,28 +78,6 @@ class _Pickler(cloudpickle.Pickler):
         return (
             super().reducer_override(value) if caches is None else _reduced(value, caches) if caches else NotImplemented
         )
-
-
-class _PortablePickler(_Pickler):
-    def persistent_id(self, value: Any) -> Any:
-        """Sets have another order in another process, and equal strings need not be one object there."""
-        if type(value) is str:
-            return zlib.crc32(value.encode(errors="surrogatepass"))
-        if type(value) in (set, frozenset):
-            return sorted(map(portable_checksum, value))
-        if isinstance(value, FunctionType | type):
-            return portable_checksum(value.__qualname__), getattr(getattr(value, "__code__", None), "co_firstlineno", 0)
-        return None
-
-
-def portable_checksum(value: Any) -> int:
-    """The same in any process. What cannot be pickled, such as a lock, has 0."""
-    checksum = _Checksum()
-    try:
-        _PortablePickler(checksum, pickle.HIGHEST_PROTOCOL).dump(value)
-    except Exception:
-        return 0
-    return checksum.value
 
 
 def checksums(roots: list[tuple[str, Any]], ignored: Sequence[str]) -> dict[str, int]:

@@ -16,7 +16,7 @@ from pyjanus.objects.base import JanusObject
 from pyjanus.parallel.body import LoopBody, item_error, lost_change
 from pyjanus.parallel.changes import checksums
 from pyjanus.parallel.loop import run_loop
-from pyjanus.parallel.own_code import is_own_module
+from pyjanus.parallel.own_modules import is_own_module
 from pyjanus.parallel.skips import SkipList, Skipped
 
 Item = TypeVar("Item")

@@ -14,7 +14,7 @@ from pyjanus.objects.base import Accumulator
 from pyjanus.objects.progress import progress
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.body import LoopBody, lost_change
-from pyjanus.parallel.own_code import Variables, compare_modules
+from pyjanus.parallel.own_modules import Variables, compare_modules
 from pyjanus.parallel.shared_files import FilesOfLoop
 from pyjanus.parallel.skips import SkipList
 from pyjanus.parallel.snapshot import pack, title_of

@@ -18,7 +18,8 @@ from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
-from pyjanus.parallel.own_code import Variables, is_own_module, own_files_noted, variables_of
+from pyjanus.parallel.own_files import own_files_noted
+from pyjanus.parallel.own_modules import Variables, is_own_module, variables_of
 from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
 from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
@@ -60,10 +61,11 @@ class Surroundings(NamedTuple):
     directory: str
     encoding: str
     log_level: int
+    root_log_level: int
 
     @classmethod
     def here(cls) -> "Surroundings":
-        return cls(os.urandom(16).hex(), os.getcwd(), get_encoding(), log.getEffectiveLevel())
+        return cls(os.urandom(16).hex(), os.getcwd(), get_encoding(), log.getEffectiveLevel(), logging.root.level)
 
 
 class Copy:
@@ -162,6 +164,7 @@ def serve(setting: Surroundings, fetch_snapshot: Callable[[], bytes], chunk: Chu
                 os.chdir(setting.directory)
                 set_encoding(setting.encoding)
                 log.setLevel(setting.log_level)
+                logging.root.setLevel(setting.root_log_level)
                 _copies[setting.token] = Copy(fetch_snapshot())
             outcome = _copies[setting.token].run(chunk)
             _imported.update(filter(is_own_module, sys.modules.keys() - before))
@@ -185,7 +188,7 @@ def replay(output: Sequence[Printed]) -> None:
     """Print and log here what a chunk printed and logged."""
     for entry in output:
         if isinstance(entry, logging.LogRecord):
-            log.handle(entry)
+            (log if entry.name == log.name else logging.root).handle(entry)
         elif stream := getattr(sys, entry[0]):
             stream.write(entry[1])
             stream.flush()
@@ -207,13 +210,18 @@ def _recording() -> Iterator[list[Printed]]:
 
     def keep(record: logging.LogRecord) -> bool:
         kept = copy.copy(record)
-        kept.msg, kept.args, kept.exc_info = record.getMessage(), None, None
+        kept.msg, kept.args, kept.exc_info, kept.exc_text = logging.Formatter().format(record), None, None, None
         output.append(kept)
         return False
 
+    # The user's own lines go to the caller's handlers too.
+    others = logging.Handler()
+    others.addFilter(keep)
+    logging.root.addHandler(others)
     log.addFilter(keep)
     try:
         with redirect_stdout(_Stream("stdout", output)), redirect_stderr(_Stream("stderr", output)):
             yield output
     finally:
         log.removeFilter(keep)
+        logging.root.removeHandler(others)

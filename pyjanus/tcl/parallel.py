@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from typing import Any
 
+import numpy as np
+
 from pyjanus import catalogue
 from pyjanus.errors import JanusError, JanusExit, is_fault_of_utterance
 from pyjanus.files.lists import join_list, quote, split_list
@@ -101,11 +103,8 @@ class _ScriptBody(LoopBody):
     def outer(self) -> dict[str, Any]:
         objects = self._janus.registry.objects
         outer = {name: objects[name] for name in self._objects if name in objects}
-        return (
-            outer
-            | self._functions
-            | {"a type's defaults": self._janus.registry.defaults, "env": _environment_of(self._janus)}
-        )
+        outer |= {"a type's defaults": self._janus.registry.defaults, "env": _environment_of(self._janus)}
+        return outer | self._functions | {"numpy.random": np.random.get_state()}
 
     def start(self) -> None:
         self._janus = janus = Interpreter()

@@ -38,6 +38,13 @@ def test_another_process_needs_no_audio(stored, run):
     assert (result.stderr, result.stdout.strip()) == ("", expected)
 
 
+def test_a_feature_of_the_access_step_is_refused(stored):
+    stored.eval("fs setAccess {$fes readADC ADC $arg(utt).wav}; fs setDesc {$fes adc2pow P ADC 16ms}")
+    with pytest.raises(JanusError, match="the access step makes a feature.*-version"):
+        stored.eval("store eval {{utt a}}")
+    stored.eval("store configure -version 1; store eval {{utt a}}")
+
+
 def test_a_hit_is_as_an_eval(stored):
     fs, store = stored["fs"], stored["store"]
     first = fs.frames("P")

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -400,12 +401,22 @@ def test_the_files_of_python_commands_are_watched(janus):
     def run_program() -> None:
         subprocess.run(["true"], check=True)
 
-    janus.update({"keep": keep, "runProgram": run_program})
+    def use_temporary_folder() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(f"{folder}/tmp", np.zeros(1))
+
+    janus.update({"keep": keep, "runProgram": run_program, "useTemporaryFolder": use_temporary_folder})
     with pytest.raises(JanusError, match="several items use .*tmp.npy"):
         janus.eval(on_two_workers("keep tmp"))
-    janus.eval("parallelForeach x {1 2} -jobs 2 {keep own$x}")
+    janus.eval("parallelForeach x {1 2} -jobs 2 {keep own$x; useTemporaryFolder}")
     with pytest.raises(JanusError, match="subprocess.Popen cannot be checked.*-independent 1"):
         janus.eval("parallelForeach x {1 2} -jobs 2 runProgram")
+
+
+def test_a_python_command_cannot_draw_from_numpy_s_global_generator(janus):
+    janus["draw"] = lambda: np.random.randint(100)
+    with pytest.raises(JanusError, match="the body changes numpy.random"):
+        janus.eval("parallelForeach x {1 2} -jobs 2 draw")
 
 
 @pytest.mark.parametrize("access", ["w", "a"])

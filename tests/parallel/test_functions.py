@@ -1,5 +1,6 @@
 import functools
 import importlib
+import logging
 import os
 import resource
 import signal
@@ -82,6 +83,12 @@ def test_results_and_output_come_in_order(jobs, capsys, caplog):
     assert [result[number].sum() for number, result in enumerate(results)] == [0, 0, 1, 3, 6]
     assert capsys.readouterr() == tuple("".join(f"{kind} {n}\n" for n in range(5)) for kind in ("out", "err"))
     assert caplog.messages == [f"log {n}" for n in range(5)]
+
+
+def test_the_user_s_log_lines_reach_the_caller_s_handlers(caplog):
+    caplog.set_level(logging.INFO)
+    parallel_map(lambda number: logging.getLogger("own").info("item %d", number), range(3), jobs=2)
+    assert caplog.messages == ["item 0", "item 1", "item 2"]
 
 
 @each_way
@@ -174,12 +181,25 @@ def test_a_module_s_own_accumulator(utterances, monkeypatch):
 
 
 HELPERS = """
-import threading
-order, seen, names, lock, MISSING = 1, [], {"a", "bc", "def", "ghij"}, threading.Lock(), object()
+import functools, threading
+from random import shuffle
+import numba, pyjanus
+order, seen, names, MISSING = 1, [], {"a", "bc", "def", "ghij"}, object()
+lengths, kernel, features = {name: len(name) for name in names}, numba.njit(lambda x: x), pyjanus.FeatureSet()
+features.set_desc(lambda fs, record: fs.tone("ADC", 100, record["n"]))
 class Settings:
     floor = 0
+    def __init__(self):
+        self.lock, self.gain = threading.Lock(), 1
+    @functools.cached_property
+    def one(self):
+        return 1
+def adding(amount):
+    return lambda number: number + amount
+settings, add = Settings(), adding(0)
 def scaled(number, extra=MISSING):
-    return order * number + Settings.floor + (extra is not MISSING)
+    features.eval({"n": number})
+    return add(order * number * settings.gain * settings.one + Settings.floor + (extra is not MISSING))
 """
 
 
@@ -193,7 +213,13 @@ def helpers(monkeypatch):
 
 @pytest.mark.parametrize(
     ("change", "name"),
-    [("h.order = 3", "order"), ("h.Settings.floor = 2", "Settings.floor"), ("h.scaled = lambda n: 0", "scaled")],
+    [
+        ("h.order = 3", "order"),
+        ("h.Settings.floor = 2", "Settings"),
+        ("h.settings.gain = 2", "settings"),
+        ("h.add = h.adding(2)", "add"),
+        ("h.features.frame_shift = 5.0", "features"),
+    ],
 )
 def test_a_module_that_the_caller_has_changed_is_refused(change, name, helpers):
     def body(number):
