@@ -31,6 +31,7 @@ if {[catch {array set opt [readFlags $argv [concat $trainingFlags $otherFlags]]}
 }
 set workspace [lindex $opt(arguments) 0]
 if {[llength $opt(arguments)] != 1 || ![file isdirectory [file join $workspace prepare]]} {
+    if {[llength $opt(arguments)] == 1} { puts stderr "there is no folder [file join $workspace prepare]" }
     puts stderr $usage
     exit 2
 }

@@ -13,6 +13,7 @@ from pyjanus.alignment.anchors import WINDOW_FRAMES, Anchor, find_anchors
 from pyjanus.alignment.loose_graph import EXACT_GAP_COST, GAP_COST, LooseGraph
 from pyjanus.alignment.loose_search import Route, find_route, runs_of
 from pyjanus.alignment.timed import UNTRANSCRIBED, Alignment, Segment
+from pyjanus.errors import UtteranceError, quoted
 from pyjanus.lexicon.spelling import UNKNOWN_PHONE
 from pyjanus.system.recordings import FrontEnd, Heard, Recording
 from pyjanus.system.speakers import Clip, Worker
@@ -82,14 +83,14 @@ class Aligner(Worker[Spans]):
 
     def __init__(self, front_end: FrontEnd, adapter: Adapter | None, pronouncer: Pronouncer, exact: bool) -> None:
         super().__init__(front_end, adapter)
-        self.pronouncer, self.gap_cost = pronouncer, EXACT_GAP_COST if exact else GAP_COST
+        self.pronouncer, self.exact = pronouncer, exact
 
     def clips(self, recording: Recording, heard: Heard) -> list[Clip]:
         words, background = self.pronouncer.words(recording.tokens), self.pronouncer.background
         variants, anchors = [word.variants for word in words], [Anchor(0, 0), Anchor(heard.bounds[-1], len(words))]
         if heard.bounds[-1] > WINDOW_FRAMES:
             anchors = find_anchors(background, variants, self._unadapted(recording, heard))
-        graph_of = partial(LooseGraph, background, gap_cost=self.gap_cost)
+        graph_of = partial(LooseGraph, background, gap_cost=EXACT_GAP_COST if self.exact else GAP_COST)
         return [
             Clip(a.frame, b.frame, Stretch(words[a.word : b.word], graph_of(variants[a.word : b.word])))
             for a, b in pairwise(anchors)
@@ -109,6 +110,8 @@ class Aligner(Worker[Spans]):
         words = [word for clip in clips for word in clip.task.words]
         alignment.unknown = list(dict.fromkeys(word.name for word in words if not word.is_known))
         alignment.unspoken = [(word.position, word.spelling) for spans in found for word in spans.unspoken]
+        if self.exact and alignment.unspoken:
+            raise UtteranceError(f"there is too little sound for the text, from {quoted(alignment.unspoken[0][1])} on")
         return alignment
 
     def _unadapted(self, recording: Recording, heard: Heard) -> Scorer:

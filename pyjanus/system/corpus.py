@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyjanus.alignment.timed import Alignment
-from pyjanus.errors import JanusError, explain, log
+from pyjanus.errors import JanusError, counted, explain, log
 from pyjanus.files import FilePath
 from pyjanus.files.atomic import write_lines
+from pyjanus.files.backups import set_aside
 from pyjanus.objects.progress import progress
 from pyjanus.parallel.functions import parallel_map
 from pyjanus.sources.keys import safe_key
@@ -100,7 +101,7 @@ def align_corpus(
 
     system: a saved system's folder, such as WORKSPACE/exp/final
     source: an audio file, a folder of audio with transcripts, or a Kaldi data directory
-    out: a folder, which is made if need be
+    out: a folder, which is made if need be; an earlier TextGrid there that differs is kept as KEY.TextGrid.1
     lexicon: pronunciations for words that the system lacks; words that remain unknown are aligned as any speech
     exact: 1 says that each transcript has just what is spoken, so no word is left out, however badly the models fit it
     transcripts: a file with lines of a name and its words, in place of those found in the source
@@ -116,7 +117,11 @@ def align_corpus(
     if not any(utterance.tokens is not None for utterance in found.utterances) and not found.problems.by_key:
         raise JanusError(f"{source} has no transcripts; put NAME.txt beside each recording, or give -transcripts")
     os.makedirs(out, exist_ok=True)
-    lines = _for_each(aligner, partial(_write_textgrid, os.path.abspath(out)), found, channel, jobs, scheduler)
+    folder, keys = os.path.abspath(out), [*(utterance.key for utterance in found.utterances), *found.problems.by_key]
+    with set_aside(_textgrid_file(folder, key) for key in keys) as earlier:
+        lines = _for_each(aligner, partial(_write_textgrid, folder), found, channel, jobs, scheduler)
+    if earlier:
+        log.warning("%s kept beside the new results, as in %s", counted(len(earlier), "earlier TextGrid"), earlier[0])
     for utterance in found.utterances:
         if utterance.tokens is None and not lines[utterance.key].problem:
             lines[utterance.key] = lines[utterance.key]._replace(problem="it has no transcript")
@@ -234,8 +239,12 @@ def _conclusions(worker: Worker[Any], conclude: Conclusion, batch: list[Recordin
     return conclusions
 
 
+def _textgrid_file(folder: str, key: str) -> str:
+    return os.path.join(folder, safe_key(key) + ".TextGrid")
+
+
 def _write_textgrid(folder: str, recording: Recording, result: Alignment | Exception) -> ReportLine:
-    file = os.path.join(folder, safe_key(recording.name) + ".TextGrid")
+    file = _textgrid_file(folder, recording.name)
     if isinstance(result, Exception):
         if isinstance(result, Unusable):
             Alignment(recording.name, [], [], 0.0, span=result.span).write_textgrid(file)

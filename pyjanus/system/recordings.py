@@ -26,6 +26,8 @@ from pyjanus.plots.features import Track
 
 DEAD_DEVIATION = 1.5
 """On the 16-bit scale. Editors and noise gates leave zeros or dither, which no model of a real pause has seen."""
+DEAD_SHARE = 0.001
+"""Of the loudest step's deviation. In a quiet recording, real pauses and weak sounds are no louder than dither."""
 DEAD_STEPS = 5
 BLOCK_STEPS = 3000
 """A step is a frame shift. A longer recording is cut where it is quietest, so that no spectrum of it all is held."""
@@ -234,11 +236,11 @@ class _Sound:
             )
         self.size = max(1, round(hertz * self.features.frame_shift / 1000))
         deviations = _deviations(audio.samples, self.size)
-        quiet = deviations < DEAD_DEVIATION
+        if len(deviations) > 0 and deviations.max() < DEAD_DEVIATION:
+            raise UtteranceError(f"{file} is silent")
+        quiet = deviations < min(DEAD_DEVIATION, DEAD_SHARE * deviations.max(initial=0))
         run = np.cumsum(np.diff(quiet, prepend=False))
         self.kept: Indices = np.flatnonzero(~quiet | (np.bincount(run)[run] < DEAD_STEPS))
-        if len(quiet) and not len(self.kept):
-            raise UtteranceError(f"{file} is silent")
         self.bounds = _block_bounds(deviations[self.kept])
 
 

@@ -51,6 +51,21 @@ def test_every_recording_that_can_be_read_gets_a_textgrid(demo, run):
     assert labels(f"out/{keys[3]}.TextGrid") == ["<untranscribed>"]
 
 
+def test_a_textgrid_that_was_corrected_by_hand_is_kept(demo, system):
+    stems = lay_out(demo.utterances[:2])
+    edited, stale = (Path("out", stem.name + ".TextGrid") for stem in stems)
+    for _ in range(2):
+        pyjanus.align_corpus(system, "corpus", "out", jobs=1)
+    edited.write_text("corrected")
+    with pytest.raises(pyjanus.JanusError, match="-channel"):
+        pyjanus.align_corpus(system, "corpus", "out", channel=0)
+    assert edited.read_text() == "corrected" and len(os.listdir("out")) == 3
+    stems[1].with_suffix(".wav").write_bytes(b"RIFF")
+    pyjanus.align_corpus(system, "corpus", "out", jobs=1)
+    assert labels(edited) == demo.utterances[0].words and Path(f"{edited}.1").read_text() == "corrected"
+    assert set(os.listdir("out")) == {edited.name, f"{edited.name}.1", f"{stale.name}.1", "report.tsv"}
+
+
 def test_swapped_transcripts_come_out_on_top(demo):
     stems = lay_out(demo.utterances)
     for number in range(0, 50, 10):

@@ -69,6 +69,15 @@ def test_an_exact_text_keeps_a_word_that_fits_badly(demo, system):
     alignment = system.align(said.file, text, exact=True)
     assert [word.name for word in alignment.spoken] == text and not alignment.untranscribed
     assert system.align(said.file, said.words, exact=True).words == system.align(said.file, said.words).words
+    with pytest.raises(JanusError, match="too little sound"):
+        system.align(said.file, said.words * 50, exact=True)
+
+
+def test_a_quiet_recording_is_not_taken_for_digital_silence(demo, system):
+    for said in demo.utterances[:4]:
+        samples = soundfile.read(said.file)[0]
+        quiet = system.aligner().front_end.hear(Recording.of_samples(samples / abs(samples).max() / 200, 16000))
+        assert len(quiet.starts) > 0.95 * len(samples) / 160
 
 
 def test_a_phone_that_the_system_lacks_is_named(demo, system, caplog):
