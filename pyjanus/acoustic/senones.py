@@ -229,6 +229,8 @@ class SenoneSet(DescribedSet[Senone]):
     def accu(self, path: PathItems, *, factor: float = 1.0, from_: int | None = None, to: int | None = None) -> float:
         """Accumulate the current utterance along a path, in every set that has accumulators. Return the frames' cost.
 
+        A path remembers its models' names, so it still serves after other distributions are deleted or reordered.
+
         factor: multiplies every gamma
         from_: the first frame to use
         to: the last frame to use

@@ -187,7 +187,8 @@ class Path(PathItems):
     def bload(self, file: FilePath, *, hmm: HMM) -> float:
         """Load binary labels, and return the score that they were saved with.
 
-        hmm: made from the same transcript and pronunciations; its trees may be other ones
+        hmm: made from the same transcript and pronunciations; its trees may be other ones. If they are of another
+            width, forward-backward labels give each phone its likeliest context
         """
         return self.unpack(file, lambda: LABELS_FORMAT.load(file), hmm.graph)
 

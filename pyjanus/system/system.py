@@ -109,7 +109,10 @@ class System(JanusObject):
 
     @command
     def save(self, folder: FilePath) -> None:
-        """Save the system. A kill leaves the folder with the old system or the new one."""
+        """Save the system. A kill leaves the folder with the old system or the new one.
+
+        The description is tried in a clean interpreter first, and refused if it needs other objects or procs.
+        """
         lm = PackedLm.of(self._lm) if isinstance(self._lm, Lm) else self._lm
         parts: Parts = {name: part for name, part in (("langmod", lm), ("lexicon", self._lexicon)) if part}
         if self.adapter is not None:
