@@ -1,15 +1,16 @@
 """A worker imports the user's modules afresh. That is right only if, after its items, their data is the caller's."""
 
+import json
 import os
 import sys
 import zlib
 from argparse import Namespace
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Set
 from enum import Enum
 from functools import cached_property
 from numbers import Number
-from types import FunctionType, ModuleType, SimpleNamespace
+from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from pyjanus.parallel.body import LoopBody
 
 PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARIES = os.path.dirname(os.__file__) + os.sep, os.path.dirname(np.__path__[0]) + os.sep, "<frozen", PACKAGE
+
+MAX_DEPTH = 100
 
 Variables = dict[str, int]
 """A checksum for each."""
@@ -35,8 +38,7 @@ def is_own_module(name: str) -> bool:
 
 
 def variables_of(module: str) -> Variables:
-    variables = _attributes(sys.modules[module]).items()
-    return {f"{module}.{name}": zlib.crc32(ascii(_data(value, ())).encode()) for name, value in variables}
+    return {f"{module}.{name}": _checksum(value, {}) for name, value in _attributes(sys.modules[module]).items()}
 
 
 def compare_modules(body: LoopBody, known: dict[str, Variables], found: Mapping[str, Variables]) -> None:
@@ -51,27 +53,33 @@ def compare_modules(body: LoopBody, known: dict[str, Variables], found: Mapping[
             )
 
 
-def _data(value: Any, outer: tuple[int, ...]) -> Any:
-    """What a value holds, alike in any process. A library's object, such as a lock or a kernel, holds nothing."""
+def _checksum(value: Any, seen: dict[int, tuple[Any, int]], depth: int = 0) -> int:
+    """Of what a value holds, alike in any process. A library's object, such as a lock or a kernel, holds nothing."""
     if isinstance(value, str | bytes | Number | Enum | os.PathLike) or value is None:
-        return value
+        return zlib.crc32(ascii(value).encode())
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         # The last bits of a float64 result depend on the number of threads.
-        return value.shape, zlib.crc32((value.astype("f4") if value.dtype == float else value).tobytes())
-    if id(value) in outer:
-        return ()
-    outer += (id(value),)
-    if isinstance(value, list | tuple | deque):
-        return [_data(each, outer) for each in value]
-    if isinstance(value, set | frozenset | dict):
-        return sorted(ascii(_data(each, outer)) for each in (value.items() if isinstance(value, dict) else value))
+        return zlib.crc32((value.astype("f4") if value.dtype == float else value).tobytes())
+    if id(value) not in seen and depth < MAX_DEPTH:
+        seen[id(value)] = value, 0
+        try:  # for a lexicon in a dict, this is many times as fast
+            text = json.dumps(value, sort_keys=True)
+        except (TypeError, ValueError, RecursionError):
+            sums = [_checksum(part, seen, depth + 1) for part in _parts(value)]
+            text = str(sorted(sums) if isinstance(value, Set | dict) else sums)
+        seen[id(value)] = value, zlib.crc32(text.encode())
+    return seen.get(id(value), (value, 0))[1]
+
+
+def _parts(value: Any) -> Collection[Any]:
+    if isinstance(value, list | tuple | deque | set | frozenset | dict):
+        return value.items() if isinstance(value, dict) else value
     if isinstance(value, FunctionType) and is_own_file(value.__code__.co_filename):
-        cells = [getattr(cell, "cell_contents", None) for cell in value.__closure__ or ()]
-        return value.__qualname__, _data([cells, value.__defaults__, _attributes(value)], outer)
+        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
+        return value.__qualname__, cells, value.__defaults__, _attributes(value)
     kind = value if isinstance(value, type) else type(value)
-    if isinstance(value, JanusObject | Namespace | SimpleNamespace) or is_own_module(kind.__module__):
-        return () if issubclass(kind, Enum) else _data(_attributes(value), outer)
-    return ()
+    is_known = isinstance(value, JanusObject | Namespace | SimpleNamespace) or is_own_module(kind.__module__)
+    return [_attributes(value)] if is_known and not issubclass(kind, Enum) else []
 
 
 def _attributes(owner: Any) -> dict[str, Any]:

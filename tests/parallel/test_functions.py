@@ -196,7 +196,9 @@ class Settings:
         return 1
 def adding(amount):
     return lambda number: number + amount
-settings, add = Settings(), adding(0)
+settings, add, chain, big = Settings(), adding(0), [], {str(n): [n] for n in range(1000)}
+for _ in range(2000):
+    chain = [chain, chain, threading.Lock()]
 def scaled(number, extra=MISSING):
     features.eval({"n": number})
     return add(order * number * settings.gain * settings.one + Settings.floor + (extra is not MISSING))
@@ -217,6 +219,7 @@ def helpers(monkeypatch):
         ("h.order = 3", "order"),
         ("h.Settings.floor = 2", "Settings"),
         ("h.settings.gain = 2", "settings"),
+        ("h.big['7'].append(1)", "big"),
         ("h.add = h.adding(2)", "add"),
         ("h.features.frame_shift = 5.0", "features"),
     ],
