@@ -1,7 +1,8 @@
 """The loops over ragged mixtures, for scoring and for accumulating. Importing this imports numba.
 
 Frames are the last axis of a block, so that the inner loops run over adjacent values. Indices in those loops are
-unsigned: numba tests a signed one for being negative, and that keeps it from using vector instructions.
+unsigned: numba tests a signed one for being negative, and that keeps it from using vector instructions. A running
+maximum uses np.maximum: a comparison would become a masked store, which is slow on AMD's processors.
 """
 
 import math
@@ -21,8 +22,8 @@ BLOCK_FRAMES = 144
 """A block stays in the first-level cache. Rows that lay a power of two apart would compete for the same lines."""
 LANES = 16
 """Frames that the widest vector register holds."""
-GROUP = 8
-"""Coefficients that are added up in registers."""
+GROUP = 4
+"""Coefficients that are added up in registers. The means and precisions of more would not fit in those of AVX2."""
 _EXP_SERIES = tuple(np.float32(math.log(2) ** power / math.factorial(power)) for power in range(6, -1, -1))
 
 kernel = njit(nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
@@ -119,7 +120,7 @@ def find_densities(work: Bundle, frame_n: int, codebook: int, size: np.uint64, p
                     log -= (block[d, t] - centres[gaussian, d]) ** 2 * halves[gaussian, d]
                 densities[k, t] = log
         for t in range(count):
-            peaks[t] = peaks[t] if k and peaks[t] > densities[k, t] else densities[k, t]
+            peaks[t] = np.maximum(peaks[t], densities[k, t]) if k else densities[k, t]
     if nearest:
         for t in range(count):
             unclaimed = True
@@ -169,7 +170,7 @@ def weigh(densities: Array, weight_costs: Array, largest: Array, masses: Array) 
         weight = np.float32(math.exp(-weight_costs[k]))
         for t in range(len(masses)):
             densities[k, t] = joint = weight * densities[k, t]
-            largest[t] = largest[t] if largest[t] > joint else joint
+            largest[t] = np.maximum(largest[t], joint)
     for k in range(len(weight_costs)):
         for t in range(len(masses)):
             densities[k, t] *= np.float32(densities[k, t] > LEAST_POSTERIOR * largest[t])
