@@ -9,6 +9,7 @@ from contextvars import ContextVar
 from types import FrameType
 from typing import Any
 
+from pyjanus.errors import JanusError
 from pyjanus.files.watch import Use, note_use
 from pyjanus.parallel.own_modules import PACKAGE, is_own_file
 
@@ -33,6 +34,15 @@ def own_files_noted() -> Iterator[None]:
         yield
     finally:
         _watching.reset(token)
+
+
+def refuse_truncation(file: str, use: Use) -> None:
+    """For the time in which a worker imports the user's modules."""
+    if use == "overwrite" and os.path.isfile(file):
+        raise JanusError(
+            f"a module of yours overwrites {file} when it is imported, and each worker would do so again; open the file"
+            " in a function that the caller runs, or use one job"
+        )
 
 
 @functools.cache

@@ -18,7 +18,7 @@ from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
-from pyjanus.parallel.own_files import own_files_noted
+from pyjanus.parallel.own_files import own_files_noted, refuse_truncation
 from pyjanus.parallel.own_modules import Variables, is_own_module, variables_of
 from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
 from pyjanus.parallel.snapshot import unpack
@@ -165,7 +165,8 @@ def serve(setting: Surroundings, fetch_snapshot: Callable[[], bytes], chunk: Chu
                 set_encoding(setting.encoding)
                 log.setLevel(setting.log_level)
                 logging.root.setLevel(setting.root_log_level)
-                _copies[setting.token] = Copy(fetch_snapshot())
+                with own_files_noted(), listening(refuse_truncation):
+                    _copies[setting.token] = Copy(fetch_snapshot())
             outcome = _copies[setting.token].run(chunk)
             _imported.update(filter(is_own_module, sys.modules.keys() - before))
             modules = {name: variables_of(name) for name in _imported}

@@ -243,6 +243,14 @@ def test_a_worker_s_change_to_a_module_is_refused(helpers):
     assert parallel_map(lambda n: helpers.seen.append(n), [1, 2], jobs=2, scratch=["own_helpers.seen"]) == [None] * 2
 
 
+def test_a_worker_s_import_does_not_empty_the_caller_s_log(helpers):
+    Path("own_helpers.py").write_text("with open('log', 'w') as log: log.write('started')")
+    Path("log").write_text("results")
+    with pytest.raises(JanusError, match="overwrites log when it is imported"):
+        parallel_map(lambda number: helpers.__name__, [1, 2], jobs=2)
+    assert Path("log").read_text() == "results"
+
+
 def test_warm_workers_follow_a_reloaded_module(helpers):
     assert parallel_map(lambda number: helpers.scaled(number), [1, 2], jobs=2) == [1, 2]
     Path("own_helpers.py").write_text(HELPERS.replace("order * number", "order * number * 10"))
