@@ -18,8 +18,8 @@ from pyjanus.lexicon.spelling import SILENCE
 from pyjanus.objects.sets import collector_paused
 
 GAP_COST = 100.0
-EXACT_GAP_COST = 1e7
-"""For a transcript that is declared exact: a gap is taken only if there are too few frames for the words."""
+NO_GAPS = 1e9
+"""As a gap's cost, for words that are certain: a gap is then taken only if there are too few frames for them."""
 SKIP_COST = 50.0
 """For passing over one word. Each doubling of their number costs as much again."""
 SKIPS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64])

@@ -59,7 +59,8 @@ def _checksum(value: Any, seen: dict[int, tuple[Any, int]], depth: int = 0) -> i
         return zlib.crc32(ascii(value).encode())
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         # The last bits of a float64 result depend on the number of threads.
-        return zlib.crc32((value.astype("f4") if value.dtype == float else value).tobytes())
+        data = (value.astype("f4") if value.dtype == float else value).tobytes()
+        return zlib.crc32(data, zlib.crc32(str(value.shape).encode()))
     if id(value) not in seen and depth < MAX_DEPTH:
         seen[id(value)] = value, 0
         try:  # for a lexicon in a dict, this is many times as fast

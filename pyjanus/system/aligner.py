@@ -10,7 +10,7 @@ import numpy as np
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
 from pyjanus.adaptation.adapter import Adapter
 from pyjanus.alignment.anchors import WINDOW_FRAMES, Anchor, find_anchors
-from pyjanus.alignment.loose_graph import EXACT_GAP_COST, GAP_COST, LooseGraph
+from pyjanus.alignment.loose_graph import GAP_COST, NO_GAPS, LooseGraph
 from pyjanus.alignment.loose_search import Route, find_route, runs_of
 from pyjanus.alignment.timed import UNTRANSCRIBED, Alignment, Segment
 from pyjanus.errors import UtteranceError, quoted
@@ -90,7 +90,7 @@ class Aligner(Worker[Spans]):
         variants, anchors = [word.variants for word in words], [Anchor(0, 0), Anchor(heard.bounds[-1], len(words))]
         if heard.bounds[-1] > WINDOW_FRAMES:
             anchors = find_anchors(background, variants, self._unadapted(recording, heard))
-        graph_of = partial(LooseGraph, background, gap_cost=EXACT_GAP_COST if self.exact else GAP_COST)
+        graph_of = partial(LooseGraph, background, gap_cost=NO_GAPS if self.exact else GAP_COST)
         return [
             Clip(a.frame, b.frame, Stretch(words[a.word : b.word], graph_of(variants[a.word : b.word])))
             for a, b in pairwise(anchors)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pyjanus.acoustic.scoring import Posteriors, Scorer, Utterance
 from pyjanus.adaptation.adapter import Adapter
-from pyjanus.alignment.loose_graph import Background, LooseGraph
+from pyjanus.alignment.loose_graph import NO_GAPS, Background, LooseGraph
 from pyjanus.alignment.loose_search import find_route
 from pyjanus.alignment.timed import Alignment
 from pyjanus.decoder.language_model import ENDS, STARTS, Lm, read_model
@@ -24,8 +24,6 @@ from pyjanus.system.words import respell
 MAX_NBEST = 10_000
 USUAL_WEIGHT, USUAL_PENALTY = 35.0, 40.0
 """For a system that has none of its own. The recipe of 0.1.0, which saved none, decoded with these."""
-NO_GAPS = 1e9
-"""As a gap's cost, it leaves gaps to a hypothesis whose last word was cut off."""
 
 
 def read_lm(file: FilePath, pronouncer: Pronouncer) -> Lm:

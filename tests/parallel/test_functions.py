@@ -183,7 +183,8 @@ def test_a_module_s_own_accumulator(utterances, monkeypatch):
 HELPERS = """
 import functools, threading
 from random import shuffle
-import numba, pyjanus
+import numba, numpy, pyjanus
+table = numpy.zeros((2, 3))
 order, seen, names, MISSING = 1, [], {"a", "bc", "def", "ghij"}, object()
 lengths, kernel, features = {name: len(name) for name in names}, numba.njit(lambda x: x), pyjanus.FeatureSet()
 features.set_desc(lambda fs, record: fs.tone("ADC", 100, record["n"]))
@@ -220,6 +221,7 @@ def helpers(monkeypatch):
         ("h.Settings.floor = 2", "Settings"),
         ("h.settings.gain = 2", "settings"),
         ("h.big['7'].append(1)", "big"),
+        ("h.table = h.table.T", "table"),
         ("h.add = h.adding(2)", "add"),
         ("h.features.frame_shift = 5.0", "features"),
     ],
