@@ -1,6 +1,7 @@
 """The FeatureSet: the methods that a description calls."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
@@ -74,6 +75,22 @@ class FeatureSet(EvaluatedSet):
         setattr(cls, name, feature_method(function, copy=True))
         cls.user_methods = cls.user_methods | {name: function}
         return function
+
+    @classmethod
+    @contextmanager
+    def methods_added(cls, functions: Iterable[Callable[..., Any]]) -> Iterator[None]:
+        """As `method`, for the length of a block."""
+        before = cls.user_methods
+        try:
+            for function in functions:
+                cls.method(function)
+            yield
+        finally:
+            for name in cls.user_methods.keys() - before.keys():
+                delattr(cls, name)
+            for function in before.values():
+                cls.method(function)
+            cls.user_methods = before
 
     @command("readADC")
     def read_adc(

@@ -14,10 +14,7 @@ class LoopBody(ABC):
     """The names of what the body may change all the same."""
 
     independent = True
-    """The user vouches for the files of any command that cannot be watched."""
-
-    is_script = False
-    """It stands for foreach, so even the files of the Python code that it calls are checked."""
+    """The user vouches for what cannot be watched: other programs, and their own Python code."""
 
     may_skip = False
     """An item that fails for a fault of its utterance gives a `Skipped`."""
@@ -57,4 +54,11 @@ def lost_change(body: LoopBody, name: str) -> JanusError:
         f"the body changes {name}, but each worker has its own copy, so the change would be lost; do that before the"
         f" loop, or after it from the bodies' results, or write {body.spell('scratch', [*body.scratch, name])} if"
         " nothing needs the change"
+    )
+
+
+def undeclared_code(name: str) -> JanusError:
+    return JanusError(
+        f"pyjanus cannot see what the Python code {name} uses; if it gets the script's objects as arguments or"
+        " attributes, and its items share no changing file, module or cache, write -independent 1, or else use foreach"
     )

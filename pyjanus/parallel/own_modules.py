@@ -6,9 +6,11 @@ import sys
 import zlib
 from argparse import Namespace
 from collections import deque
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Iterator, Mapping, Set
+from contextlib import contextmanager
+from contextvars import ContextVar
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Number
 from types import CellType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
@@ -19,22 +21,51 @@ from pyjanus.errors import JanusError
 from pyjanus.objects.base import JanusObject, declared
 from pyjanus.parallel.body import LoopBody
 
-PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_LIBRARIES = os.path.dirname(os.__file__) + os.sep, os.path.dirname(np.__path__[0]) + os.sep, "<frozen", PACKAGE
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARIES = os.path.dirname(os.__file__) + os.sep, os.path.dirname(np.__path__[0]) + os.sep, "<frozen", _PACKAGE
 
 MAX_DEPTH = 100
+
+_is_importing = ContextVar("is_importing", default=False)
 
 Variables = dict[str, int]
 """A checksum for each."""
 
 
-def is_own_file(file: str) -> bool:
+def _is_own_file(file: str) -> bool:
     return not (file.startswith(_LIBRARIES) or "site-packages" in file or "dist-packages" in file)
 
 
 def is_own_module(name: str) -> bool:
     module = sys.modules.get(name)
-    return type(module) is ModuleType and is_own_file(vars(module).get("__file__") or PACKAGE)
+    return type(module) is ModuleType and _is_own_file(vars(module).get("__file__") or _PACKAGE)
+
+
+@contextmanager
+def truncation_refused() -> Iterator[None]:
+    """For a worker's imports: a module that starts a log would empty the caller's."""
+    _add_hook()
+    token = _is_importing.set(True)
+    try:
+        yield
+    finally:
+        _is_importing.reset(token)
+
+
+@cache
+def _add_hook() -> None:
+    """It cannot be removed, so this is never done in a caller's process."""
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event != "open" or not _is_importing.get() or isinstance(file := arguments[0], int):
+            return
+        if arguments[2] & os.O_TRUNC and os.path.isfile(file):
+            raise JanusError(
+                f"a module overwrites {file} when it is imported, and each worker would do so again; open the"
+                " file in a function that the caller runs, or use one job"
+            )
+
+    sys.addaudithook(audit)
 
 
 def variables_of(module: str) -> Variables:
@@ -75,7 +106,7 @@ def _checksum(value: Any, seen: dict[int, tuple[Any, int]], depth: int = 0) -> i
 def _parts(value: Any) -> Collection[Any]:
     if isinstance(value, list | tuple | deque | set | frozenset | dict):
         return value.items() if isinstance(value, dict) else value
-    if isinstance(value, FunctionType) and is_own_file(value.__code__.co_filename):
+    if isinstance(value, FunctionType) and _is_own_file(value.__code__.co_filename):
         cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
         return value.__qualname__, cells, value.__defaults__, _attributes(value)
     kind = value if isinstance(value, type) else type(value)

@@ -3,6 +3,7 @@
 import io
 import marshal
 import pickle
+import sys
 from collections.abc import Sequence
 from types import CodeType
 from typing import Any, NamedTuple
@@ -12,9 +13,11 @@ import cloudpickle
 from pyjanus.errors import JanusError, explain
 from pyjanus.objects.base import Accumulator, JanusObject
 from pyjanus.objects.sets import collector_paused
-from pyjanus.parallel.body import LoopBody
+from pyjanus.parallel.body import LoopBody, undeclared_code
 
 _classes: dict[int, type] = {}
+_OUR_PACKAGES = sys.stdlib_module_names | {"pyjanus", "numpy", "scipy", "cloudpickle"}
+"""Those whose classes and functions are in the pickles of pyjanus's own objects."""
 
 
 class Contents(NamedTuple):
@@ -25,10 +28,10 @@ class Contents(NamedTuple):
 
 
 class _Pickler(cloudpickle.Pickler):
-    def __init__(self, stream: io.BytesIO, stays_here: bool) -> None:
+    def __init__(self, stream: io.BytesIO, stays_here: bool, independent: bool) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL)
         self.objects: list[Any] = []
-        self._stays_here = stays_here
+        self._stays_here, self._independent = stays_here, independent
 
     def reducer_override(self, value: Any) -> Any:
         kinds = type(value).__mro__  # isinstance is slow for an abstract class, and this runs for every object
@@ -37,6 +40,10 @@ class _Pickler(cloudpickle.Pickler):
             return NotImplemented
         if type(value) is CodeType:
             return marshal.loads, (marshal.dumps(value),)  # cloudpickle drops the file's name, which a trace needs
+        if callable(value) and not self._independent:
+            module = str(getattr(value, "__module__", "builtins"))
+            if module.partition(".")[0] not in _OUR_PACKAGES:
+                raise undeclared_code(getattr(value, "__name__", type(value).__name__))
         if self._stays_here and isinstance(value, type):
             # Loading a copy of a script's class here would replace the methods of the original.
             _classes[id(value)] = value
@@ -51,7 +58,7 @@ def _class_at(address: int) -> type:
 def pack(body: LoopBody, merged: Sequence[Accumulator], *, stays_here: bool) -> tuple[bytes, list[Any]]:
     """The pickle, and the originals of its objects."""
     stream = io.BytesIO()
-    pickler = _Pickler(stream, stays_here)
+    pickler = _Pickler(stream, stays_here, body.independent)
     try:
         pickler.dump(body)
     except (pickle.PicklingError, TypeError, AttributeError, ValueError) as error:

@@ -18,8 +18,7 @@ from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
-from pyjanus.parallel.own_files import own_files_noted, refuse_truncation
-from pyjanus.parallel.own_modules import Variables, is_own_module, variables_of
+from pyjanus.parallel.own_modules import Variables, is_own_module, truncation_refused, variables_of
 from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
 from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
@@ -106,10 +105,7 @@ class Copy:
             for each in self._merged:
                 each.is_partial = True
             self._utterance.begin()
-            with (
-                nullcontext() if alone else listening(files.note),
-                own_files_noted() if self._body.is_script and not alone else nullcontext(),
-            ):
+            with nullcontext() if alone else listening(files.note):
                 results, report = self._body.run(chunk.items, chunk.first, item_done)
             if os.getcwd() != folder:
                 raise JanusError("the body changes the working folder; go back before it ends, or cd before the loop")
@@ -165,7 +161,7 @@ def serve(setting: Surroundings, fetch_snapshot: Callable[[], bytes], chunk: Chu
                 set_encoding(setting.encoding)
                 log.setLevel(setting.log_level)
                 logging.root.setLevel(setting.root_log_level)
-                with own_files_noted(), listening(refuse_truncation):
+                with truncation_refused():
                     _copies[setting.token] = Copy(fetch_snapshot())
             outcome = _copies[setting.token].run(chunk)
             _imported.update(filter(is_own_module, sys.modules.keys() - before))

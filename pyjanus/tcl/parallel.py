@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from pyjanus import catalogue
 from pyjanus.errors import JanusError, JanusExit, is_fault_of_utterance
+from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files.lists import join_list, quote, split_list
 from pyjanus.files.watch import Use, listening, note_use
-from pyjanus.parallel.body import LoopBody, item_error
+from pyjanus.parallel.body import LoopBody, item_error, undeclared_code
 from pyjanus.parallel.loop import run_loop
 from pyjanus.parallel.skips import SkipList, Skipped
 from pyjanus.tcl.engine import tcl_file
@@ -31,7 +32,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
       -jobs N             the number of processes (default: PYJANUS_JOBS, or one for each core)
       -scheduler address  run on the Dask cluster at this address
       -scratch names      outer objects and variables whose changes may be lost, and files that items may share
-      -independent 1      no item uses a file that another changes, so exec and glob, which cannot be checked, may run
+      -independent 1      the items share nothing through exec, glob or your Python code, which cannot be checked
       -chunks N           the number of pieces that the list is cut into (default: 8, more for a long list)
       -skip skipList      an item that fails for a fault of its utterance is noted there, and has no result
 
@@ -50,8 +51,7 @@ def parallel_foreach(janus: Interpreter, variable: str, items: str, *words: str)
     values += ("",) * (-len(values) % len(variables))
     groups = list(zip(*[iter(values)] * len(variables), strict=True))
     merged = [janus.registry.resolve(name) for name in merge]
-    body = _ScriptBody(janus, variables, words[-1], scratch)
-    body.independent = independent
+    body = _ScriptBody(janus, variables, words[-1], scratch, independent)
     results = run_loop(body, groups, merged, **options)
     janus.engine.in_calling_frame("::pyjanus::loop::finish")
     janus.made_in_loops |= body.made
@@ -74,12 +74,12 @@ def _flags(
 class _ScriptBody(LoopBody):
     """A script with the objects, procs and variables of its interpreter. Each copy has its own interpreter."""
 
-    is_script = True
-
-    def __init__(self, janus: Interpreter, variables: Sequence[str], script: str, scratch: Sequence[str]) -> None:
+    def __init__(
+        self, janus: Interpreter, variables: Sequence[str], script: str, scratch: Sequence[str], independent: bool
+    ) -> None:
         _load(janus)
         janus.call("::pyjanus::loop::begin")
-        self._janus = janus
+        self._janus, self.independent = janus, independent
         self._variables, self._script, self.scratch = tuple(variables), script, tuple(scratch)
         self._state = janus.engine.in_calling_frame("::pyjanus::loop::capture")
         self._objects, self._scripts = dict(janus.registry.objects), dict(janus.registry.scripts)
@@ -91,9 +91,12 @@ class _ScriptBody(LoopBody):
         written = [n for n in channels - {1, 2} if janus.call("chan", "pending", "output", f"file{n}") != "-1"]
         self._open_files = {each.st_ino for each in map(os.fstat, written) if stat.S_ISREG(each.st_mode)}
         self.made: set[str] = set()
-        self._types = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
         self._defaults = janus.registry.defaults
-        self._functions = {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
+        own: dict[str, Any] = {name: janus.types[name] for name in janus.types if name not in catalogue.TYPES}
+        own |= {name: each for name, each in janus.functions.items() if name not in catalogue.COMMANDS}
+        # Without the declaration only their names travel, so a body that calls none of them needs none.
+        self._own_commands = own if independent else dict.fromkeys(own)
+        self._own_methods = FeatureSet.user_methods if independent else dict.fromkeys(FeatureSet.user_methods)
         # Only what the script has set: another machine has its own paths, and no need of our secrets.
         self._environment = {k: v for k, v in _environment_of(janus).items() if os.environ.get(k) != v}
 
@@ -104,7 +107,7 @@ class _ScriptBody(LoopBody):
         objects = self._janus.registry.objects
         outer = {name: objects[name] for name in self._objects if name in objects}
         outer |= {"a type's defaults": self._janus.registry.defaults, "env": _environment_of(self._janus)}
-        return outer | self._functions | {"numpy.random": np.random.get_state()}
+        return outer | self._own_methods | self._own_commands | {"numpy.random": np.random.get_state()}
 
     def start(self) -> None:
         self._janus = janus = Interpreter()
@@ -116,7 +119,7 @@ class _ScriptBody(LoopBody):
         self._own_environment = _environment_of(janus)
         for name, value in self._environment.items():
             janus.call("set", f"::env({name})", value)
-        janus.update(self._types | self._functions | self._objects)
+        janus.update(self._with_refusals(self._own_commands) | self._objects)
         janus.registry.defaults = self._defaults
         janus.registry.scripts.update(self._scripts)
         for script in self._scripts.values():
@@ -142,7 +145,10 @@ class _ScriptBody(LoopBody):
         janus.engine.define_guarded("::pyjanus::loop::itemDone", finish_item)
         message = trace = report = ""
         try:
-            with listening(self._refuse_open_file) if self._open_files else nullcontext():
+            with (
+                listening(self._refuse_open_file) if self._open_files else nullcontext(),
+                FeatureSet.methods_added(self._with_refusals(self._own_methods).values()),
+            ):
                 report = janus.engine.call("::pyjanus::loop::runChunk", tuple(items))
         except JanusExit:
             pass
@@ -155,6 +161,16 @@ class _ScriptBody(LoopBody):
             index = min(len(results), len(items) - 1)
             raise item_error(first + index, self._label(items[index]), message, trace)
         return results, (report, self.made)
+
+    def _with_refusals(self, functions: Mapping[str, Any]) -> dict[str, Any]:
+        def refusal(name: str) -> Callable[..., Any]:
+            def refuse(first: str = "", *others: str) -> None:
+                self._janus.engine.call("::pyjanus::loop::refuse", str(undeclared_code(name)))
+
+            refuse.__name__ = name
+            return refuse
+
+        return {name: refusal(name) if each is None else each for name, each in functions.items()}
 
     def _refuse_open_file(self, file: str, use: Use) -> None:
         if use != "look for" and os.path.isfile(file) and os.stat(file).st_ino in self._open_files:

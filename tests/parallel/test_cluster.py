@@ -64,7 +64,7 @@ def test_tcl_gives_the_bits_of_a_local_run(cluster, janus, utterances, bits, cap
         proc train {args} {
             LDA lda
             set mark !
-            parallelForeach i [lrepeat 5 0 9 17 39] -merge lda {*}$args {
+            parallelForeach i [lrepeat 5 0 9 17 39] -merge lda -independent 1 {*}$args {
                 accumulate lda $i; after 10; puts $i$mark; list [pid] [pwd] $::env(CORPUS)
             }
         }

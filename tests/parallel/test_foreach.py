@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -297,7 +296,7 @@ def trainers(janus, utterances):
 def test_refusals_change_nothing(words, message, trainers, bits):
     before = bits(trainers["lda"])
     with pytest.raises(JanusError, match=message):
-        trainers.eval(f"parallelForeach x {{30 39}} -jobs 1 {words}")
+        trainers.eval(f"parallelForeach x {{30 39}} -jobs 1 -independent 1 {words}")
     assert bits(trainers["lda"]) == before and trainers.eval("list [M] [other]") == "0 {}"
 
 
@@ -392,31 +391,6 @@ def test_a_script_s_own_unknown_is_watched(janus):
     janus.eval("proc unknown {args} { close [open tmp a] }")
     with pytest.raises(JanusError, match="several items use .*tmp"):
         janus.eval(on_two_workers("missing"))
-
-
-def test_the_files_of_python_commands_are_watched(janus):
-    def keep(name: str) -> None:
-        np.save(name, np.zeros(1))
-
-    def run_program() -> None:
-        subprocess.run(["true"], check=True)
-
-    def use_temporary_folder() -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            np.save(f"{folder}/tmp", np.zeros(1))
-
-    janus.update({"keep": keep, "runProgram": run_program, "useTemporaryFolder": use_temporary_folder})
-    with pytest.raises(JanusError, match="several items use .*tmp.npy"):
-        janus.eval(on_two_workers("keep tmp"))
-    janus.eval("parallelForeach x {1 2} -jobs 2 {keep own$x; useTemporaryFolder}")
-    with pytest.raises(JanusError, match="subprocess.Popen cannot be checked.*-independent 1"):
-        janus.eval("parallelForeach x {1 2} -jobs 2 runProgram")
-
-
-def test_a_python_command_cannot_draw_from_numpy_s_global_generator(janus):
-    janus["draw"] = lambda: np.random.randint(100)
-    with pytest.raises(JanusError, match="the body changes numpy.random"):
-        janus.eval("parallelForeach x {1 2} -jobs 2 draw")
 
 
 @pytest.mark.parametrize("access", ["w", "a"])
@@ -514,9 +488,9 @@ def test_ctrl_c_leaves_the_objects_as_they_were(jobs, trainers, bits):
     before = bits(trainers["lda"])
     body = f"accumulate lda $x; if {{$x == 39}} {{ after 100; interrupt {os.getpid()}; while 1 {{ after 5 }} }}"
     with pytest.raises(KeyboardInterrupt):
-        trainers.eval(f"parallelForeach x {{20 30 39}} -merge lda -jobs {jobs} {{{body}}}")
+        trainers.eval(f"parallelForeach x {{20 30 39}} -merge lda -jobs {jobs} -independent 1 {{{body}}}")
     assert bits(trainers["lda"]) == before
-    assert trainers.eval("parallelForeach x {1 2} -jobs 1 { set x }") == "1 2"
+    assert trainers.eval("parallelForeach x {1 2} -jobs 1 -independent 1 { set x }") == "1 2"
 
 
 @each_way
