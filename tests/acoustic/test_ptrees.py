@@ -234,9 +234,10 @@ def test_a_destroyed_tree_frees_its_polyphones_models_at_once(tcl):
 
 
 def test_a_parallel_loop_refuses_to_collect(tcl):
+    tcl("sns createAccus")
     for merge in ("", "-merge sns"):
         with pytest.raises(JanusError, match="would be lost"):
-            tcl(f"sns createAccus; parallelForeach word {{ONE TWO}} -jobs 1 {merge} {{ hmm make $word; sns: }}")
+            tcl(f"parallelForeach word {{ONE TWO}} -jobs 1 -independent 1 {merge} {{ hmm make $word; sns: }}")
 
 
 def test_a_system_is_saved_with_its_ptrees(task, tcl):
