@@ -1,5 +1,6 @@
 """From frames to frames: arithmetic, selection and context."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
@@ -17,13 +18,18 @@ def lin(values: Values, m: float, a: float) -> Values:
     return each_value(lambda x: m * x + a, values)
 
 
+def log10_in_place(values: Frames) -> Frames:
+    """Without AVX-512, numpy's own log10 takes three times as long."""
+    return np.divide(np.log(values, out=values), math.log(10), out=values)
+
+
 def log(values: Values, m: float, a: float) -> Values:
     """Compute m log10(x + a); 0 where x + a is not positive."""
 
     def logarithm(x: Frames) -> Frames:
         x = x + a
         x[x <= 0] = 1
-        np.log10(x, out=x)
+        log10_in_place(x)
         return x if m == 1 else m * x
 
     return each_value(logarithm, values)

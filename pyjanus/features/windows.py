@@ -12,6 +12,7 @@ from pyjanus.audio.samples import Samples
 from pyjanus.errors import JanusError, UtteranceError
 from pyjanus.features.feature import Feature, Frames, Time, check_size, overlapping_rows
 from pyjanus.features.filterbank import mel_filters
+from pyjanus.features.transforms import log10_in_place
 from pyjanus.matrices.blocks import blocks
 
 MEL_BANDS = 16
@@ -38,7 +39,7 @@ def log_mel(samples: Samples, size: int, hop: int, rate: float) -> Frames:
     for block, transforms in _transforms(samples, size, hop):
         np.matmul(_squared_magnitudes(transforms), filters, out=energies[block])
     energies += 1
-    return np.log10(energies, out=energies)
+    return log10_in_place(energies)
 
 
 def spectrum(source: Feature, window: Time, *, shift: Time | None = None) -> Feature:

@@ -70,8 +70,9 @@ def run_loop(
                 replay(outcome.output)
                 files.add(outcome.files, outcome.is_redone)
                 if outcome.error:
-                    if any(use.changed for use in outcome.files.values()):  # the next worker may have taken one away
-                        files.add(next(outcomes, Outcome()).files)
+                    if any(use.changed for use in outcome.files.uses.values()):
+                        files.add(next(outcomes, Outcome()).files)  # that worker may have taken one away
+                    files.finish()
                     raise outcome.error
                 compare_modules(body, modules, outcome.modules)
                 assert outcome.usage is not None
@@ -80,6 +81,7 @@ def run_loop(
                 postponed += _merge(body, merged, outcome)
                 results += outcome.results
                 advance(len(outcome.results))
+            files.finish()
             results = results if skip is None else skip.sift(results)
             _add_all(postponed)
     utterance.finish()

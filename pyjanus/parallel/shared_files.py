@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from stat import S_ISREG
 from typing import Any, NamedTuple
@@ -31,16 +31,30 @@ class FileUse(NamedTuple):
         return FileUse(worker, maker, changed, self.stamp, self.inherited)
 
 
+class Files(NamedTuple):
+    """What a chunk has done."""
+
+    worker: str = ""
+    uses: Mapping[str, FileUse] = {}
+    first_reads: Collection[str] = ()
+    """The files that it read before any other use. Their names are as the body gave them, but absolute."""
+
+
 class FilesOfChunk:
     def __init__(self, body: LoopBody, items: Sequence[Any], worker: str) -> None:
         """`worker` stands for a process that has taken its items in the order of the list."""
         self.uses: dict[str, FileUse] = {}
-        self.items_done = 0
+        self._first_reads: set[str] = set()
+        self.files, self.items_done = Files(worker, self.uses, self._first_reads), 0
         self._body, self._items, self._worker = body, items, worker
         self._real_folder = cache(lambda working, folder: os.path.join(os.path.realpath(folder), ""))
         self._scratch = set(map(os.path.realpath, body.scratch))
 
     def note(self, file: str, use: Use) -> None:
+        # Where every change is seen, a read matters only if there is one. Most loops have none.
+        if use == "read" and not self.uses and not self._body.independent:
+            self._first_reads.add(os.path.join(os.getcwd(), file))
+            return
         if use == "unseen" and not self._body.independent:
             raise JanusError(
                 f"the items run at the same time, and the files of {file} cannot be checked; if no item uses a file"
@@ -76,10 +90,12 @@ class FilesOfChunk:
 class FilesOfLoop:
     def __init__(self) -> None:
         self._known: dict[str, FileUse] = {}
+        self._first_reads: list[tuple[str, Collection[str]]] = []
         self._started = time.time_ns()
 
-    def add(self, uses: Mapping[str, FileUse], is_redone: bool = False) -> None:
-        for file, use in uses.items():
+    def add(self, files: Files, is_redone: bool = False) -> None:
+        self._first_reads.append((files.worker, files.first_reads))
+        for file, use in files.uses.items():
             if file in self._known:
                 use = self._known[file].plus(use)
             elif is_redone and use.changed and use.inherited > self._started:
@@ -90,6 +106,13 @@ class FilesOfLoop:
             self._known[file] = use
             if use.changed and not use.worker and not use.maker:
                 raise _shared(file)
+
+    def finish(self) -> None:
+        changed = {file: use.worker for file, use in self._known.items() if use.changed}
+        for worker, names in self._first_reads if changed else ():
+            for file in map(os.path.realpath, names):
+                if changed.get(file, worker) != worker:
+                    raise _shared(file)
 
 
 def _shared(file: str) -> JanusError:

@@ -19,7 +19,7 @@ from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
 from pyjanus.parallel.changes import Watch
 from pyjanus.parallel.own_modules import Variables, is_own_module, truncation_refused, variables_of
-from pyjanus.parallel.shared_files import FilesOfChunk, FileUse
+from pyjanus.parallel.shared_files import Files, FilesOfChunk
 from pyjanus.parallel.snapshot import unpack
 from pyjanus.parallel.utterance_state import InWorker, Usage
 
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
     """For each of them, the items that the body added."""
     report: Any = None
     usage: Usage | None = None
-    files: Mapping[str, FileUse] = {}
+    files: Files = Files()
     modules: Mapping[str, Variables] = {}
     output: Sequence[Printed] = ()
     error: JanusError | None = None
@@ -110,7 +110,7 @@ class Copy:
             if os.getcwd() != folder:
                 raise JanusError("the body changes the working folder; go back before it ends, or cd before the loop")
         except JanusError as error:
-            return Outcome(files=files.uses, error=error)
+            return Outcome(files=files.files, error=error)
         finally:
             Copy.running -= 1
             os.chdir(folder)
@@ -122,7 +122,7 @@ class Copy:
                 each.truncate(size)
         if check:
             self._watch.check()
-        return Outcome(results, statistics, new_items, report, usage, files.uses)
+        return Outcome(results, statistics, new_items, report, usage, files.files)
 
     def close(self) -> None:
         while len(Copy.at_close) > self._first_own:

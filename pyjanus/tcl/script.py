@@ -97,7 +97,9 @@ class Script:
     def _definition(self, proc: str) -> tuple[Any, ...]:
         body = self.body
         # All on the text's first line, so that Tcl's line numbers are the file's.
-        text = f"array set {body.array} [concat {{*}}${body.entries}]; "
+        # A parallel loop observes "array set", which makes it slow.
+        element = f"{body.array}([lindex $pyjanusEntry 0])"
+        text = f"foreach pyjanusEntry ${body.entries} {{set {element} [lindex $pyjanusEntry 1]}}; "
         if body.collects:
             # An early return must still give what has been collected.
             text += f"set {body.collects} {{}}; try {{{self.text}\n}} on return {{}} {{}}; set {body.collects}"

@@ -328,7 +328,7 @@ def test_what_cannot_be_copied_of_an_element_is_refused(before, message, janus):
 def on_two_workers(body, scratch=""):
     """Neither item goes on before the other has started."""
     meet = "close [open $x.started w]; while {![file exists [expr {3 - $x}].started]} { after 5 }"
-    flags = f"-jobs 2 -independent 1 -scratch {{1.started 2.started {scratch}}}"
+    flags = f"-jobs 2 -independent {int('exec' in body)} -scratch {{1.started 2.started {scratch}}}"
     return f"parallelForeach x {{1 2}} {flags} {{{meet}; {body}}}"
 
 
@@ -339,6 +339,7 @@ def on_two_workers(body, scratch=""):
         "close [open tmp a]",
         "after [expr {50 * $x}]; exec touch tmp; readList tmp",
         "if {$x == 1} {readList tmp} else {after 50; writeLines tmp 2}",
+        "if {$x == 2} {readList link} else {after 50; writeLines tmp 1}",
         "if {$x == 1} {source link} else {after 50; writeLines tmp list}",
         "if {$x == 1} {file exists tmp} else {file delete tmp}",
         "if {$x == 1} {file size tmp} else {file copy -force 2.started tmp}",
