@@ -3,6 +3,7 @@
 import importlib
 import logging
 from collections.abc import Iterable, Sequence
+from contextvars import ContextVar
 from types import ModuleType
 
 MAX_CALLERS = 20
@@ -52,6 +53,10 @@ class JanusExit(JanusError):
         self.status = status
 
 
+_BAD_INPUT = JanusError, FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError
+"""Any other OSError, such as too many open files or a failing disk, is the machine's."""
+
+
 class blaming_utterance:
     """For a block that reads or checks one utterance's data: bad input in it is a fault of that utterance."""
 
@@ -59,9 +64,19 @@ class blaming_utterance:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        is_bad_input = isinstance(error, (JanusError, OSError)) and not isinstance(error, MissingExtra)
-        if is_bad_input and getattr(error, "filename", "") is not None:
+        if isinstance(error, _BAD_INPUT) and not isinstance(error, MissingExtra):
             error.of_utterance = True  # type: ignore[union-attr]
+
+
+refusals: ContextVar[list[JanusError]] = ContextVar("refusals")
+"""Those of the chunk of a parallel loop that is running."""
+
+
+def refused(message: str) -> JanusError:
+    """The error for what foreach would allow and a parallel loop cannot. The loop stops even if its body catches it."""
+    error = JanusError(message)
+    refusals.get([]).append(error)
+    return error
 
 
 def is_fault_of_utterance(error: BaseException | None) -> bool:

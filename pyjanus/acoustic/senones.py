@@ -104,6 +104,10 @@ class SenoneSet(DescribedSet[Senone]):
         """That of the first stream."""
         return self.stream[0].distrib_set.codebook_set.feature_set
 
+    @property
+    def feature_sets(self) -> list[FeatureSet]:
+        return list(dict.fromkeys(stream.distrib_set.codebook_set.feature_set for stream in self.stream))
+
     def index(self, name: str, *more: str) -> Any:
         return super().index(name, *more) if len(self.stream) > 1 else self.stream[0].distrib_set.index(name, *more)
 
@@ -186,8 +190,7 @@ class SenoneSet(DescribedSet[Senone]):
 
     def eval(self, record: AnyRecord) -> None:
         """Compute an utterance's features in every stream's feature set."""
-        feature_sets = [stream.distrib_set.codebook_set.feature_set for stream in self.stream]
-        for feature_set in {id(each): each for each in feature_sets}.values():
+        for feature_set in self.feature_sets:
             feature_set.eval(record)
 
     def current(self, record: AnyRecord | None = None) -> Utterance:

@@ -49,7 +49,7 @@ def read_audio(
 ) -> Audio:
     """Read one channel, counted from 1. `header` is "auto" or its size in bytes; `channels` is for files without."""
     with open_audio(file) as stream:
-        layout = _find_layout(stream, file, header, byte_mode, channels)
+        layout = _find_layout(stream, file, header_size(header), byte_mode, channels)
         if layout.coding == LIBRARY:
             from pyjanus.audio.library import open_decoder
 
@@ -112,12 +112,17 @@ def _suffix(file: FilePath) -> str:
     return os.path.splitext(unpacked_name(file))[1].lower()
 
 
-def _find_layout(stream: IO[bytes], file: FilePath, header: int | str, byte_mode: str, channels: int) -> Layout:
+def header_size(header: int | str) -> int | None:
+    """None if the file is to say."""
     if header in _UNPUBLISHED_HEADERS:
         raise JanusError(f"Janus's header {header} is not built in pyjanus; give its size in bytes, as in -hm 12")
-    skip = None if header == "auto" else header or 0
-    if isinstance(skip, str) or (skip or 0) < 0:
+    size = None if header == "auto" else header or 0
+    if isinstance(size, str) or (size or 0) < 0:
         raise JanusError(f"-hm is auto or a number of bytes, not {quoted(str(header))}")
+    return size
+
+
+def _find_layout(stream: IO[bytes], file: FilePath, skip: int | None, byte_mode: str, channels: int) -> Layout:
     size = stream.seek(0, os.SEEK_END)
     if not size:
         raise JanusError("the file is empty")

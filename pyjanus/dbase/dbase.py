@@ -13,6 +13,7 @@ from pyjanus.files.atomic import write_lines
 from pyjanus.files.compression import is_compressed, through_compressor
 from pyjanus.files.lists import join_list, parse_record, split_list
 from pyjanus.files.text import encode
+from pyjanus.files.watch import stamp
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import command, option
 
@@ -156,6 +157,8 @@ class DBase(JanusObject, MutableMapping[str, dict[str, str]]):
 
     def _use(self, records: RecordFile, path: str | None, *, writable: bool) -> None:
         self._records, self._path, self._writable = records, path, writable
+        self._stamp = path and stamp(path)
+        """Stands for the records where a parallel loop looks for changes."""
         self._edits = dict(records.edits)
         """What differs from the snapshot; None for a deleted key."""
         self._count = len(records) + sum(

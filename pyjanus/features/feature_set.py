@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, TypeVar
 
 import numpy as np
 
-from pyjanus.audio.files import ByteMode, write_audio
+from pyjanus.audio.files import ByteMode, header_size, write_audio
 from pyjanus.audio.samples import remove_offset, to_samples
 from pyjanus.errors import JanusError, blaming_utterance
 from pyjanus.features import filterbank as filtering
@@ -126,6 +126,12 @@ class FeatureSet(EvaluatedSet):
                 raise JanusError(f"-sr is {sr:g} but the header says {hertz / 1000:g} kHz; resample converts the rate")
             return select_span(from_, to, length, hertz / 1000 or stated or self.sampling_rate, self.frame_shift, True)
 
+        # A flag that no file could satisfy is a slip in the script, and so is checked outside the block below.
+        header_size(hm)
+        for time in {from_, to} - {0, "end", "last"}:
+            count_steps(time, self.sampling_rate, self.frame_shift, True)
+        if ch_n < 0 or (ch_x is not None and ch_x < 1):
+            raise JanusError(f"there is no channel {ch_n if ch_n < 0 else ch_x}: they count from 1")
         self.note_file(file)
         with blaming_utterance():
             audio = audio_input.get()(AudioRequest(file, hm, bm, ch_n, ch_x, select))

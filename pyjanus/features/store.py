@@ -13,6 +13,7 @@ from pyjanus.features.feature import Feature
 from pyjanus.features.feature_set import FeatureSet
 from pyjanus.files import FilePath
 from pyjanus.files.archive import Archive
+from pyjanus.files.locations import locate
 from pyjanus.files.stored import Arrays, StoredFormat
 from pyjanus.files.watch import Reads, listening, note_use, stamp
 from pyjanus.objects.base import JanusObject
@@ -106,6 +107,7 @@ class FeatureStore(JanusObject):
     @command
     def clear(self) -> None:
         """Delete this feature from the folder. Other files stay."""
+        note_use("a FeatureStore's clear", "unseen")
         self._archive.clear()
         for file in self._single_files():
             with suppress(FileNotFoundError):  # another process may clear it too
@@ -171,11 +173,14 @@ class FeatureStore(JanusObject):
         except JanusError as error:
             log.warning("%s; the feature is computed again", error)
             return False
-        if not found or found[0]["frontEnd"] != front_end or not Reads(*found[0]["reads"]).are_current():
+        if not found or (facts := found[0])["frontEnd"] != front_end:
             return False
-        if found[0].get("order", order := list(self.feature_set.kept)) != order:  # early entries do not say
+        if facts.get("order", order := list(self.feature_set.kept)) != order:  # early entries do not say
             return False
-        self._adopt(*found, found[0]["sources"])
+        # Stored features outlive their recordings, but no other file that they came from.
+        if not Reads(*facts["reads"]).are_current([locate(source).file for source in facts["sources"]]):
+            return False
+        self._adopt(*found, facts["sources"])
         return True
 
     def _rescue(self) -> bool:

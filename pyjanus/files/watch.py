@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal, NamedTuple
@@ -65,8 +65,8 @@ class Reads(NamedTuple):
             if found and abs(time.time() - found[2] / 1e9) < CLOCK_TICK:
                 time.sleep(CLOCK_TICK)
 
-    def are_current(self) -> bool:
-        """A file that is gone does not count as changed: stored features outlive their audio."""
-        return all(stamp(file) in (known, None) for file, known in self.stamps.items()) and all(
-            os.path.exists(file) == known for file, known in self.existence.items()
-        )
+    def are_current(self, may_be_gone: Collection[str]) -> bool:
+        return all(
+            (now := stamp(file)) == known or (now is None and file in may_be_gone)
+            for file, known in self.stamps.items()
+        ) and all(os.path.exists(file) == known for file, known in self.existence.items())

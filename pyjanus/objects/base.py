@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar, overload
 
-from pyjanus.errors import JanusError, check_index
+from pyjanus.errors import JanusError, check_index, refused
 from pyjanus.objects.marks import command
 
 Item = TypeVar("Item")
@@ -108,7 +108,7 @@ class Accumulator(ABC):
     def check_whole(self) -> None:
         """Call this before anything is done with the statistics but adding to them."""
         if self.is_partial:
-            raise JanusError(
+            raise refused(
                 f"{getattr(self, 'name', '') or type(self).__name__} is being merged, so the loop's body can only add"
                 " to its statistics; read, save, clear or change it before or after the loop"
             )

@@ -2,13 +2,35 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
 
 from pyjanus.errors import JanusError
 
+UNDECLARED_CODE = (
+    "pyjanus cannot see what the Python code {} uses; if it gets the script's objects as arguments or attributes, and"
+    " its items share no changing file, module or cache, write -independent 1, or else use foreach"
+)
+
+
+class Host(Protocol):
+    """The copy of an interpreter, which a worker opens before it starts the body."""
+
+    objects: dict[str, Any]
+
+    def opened(self) -> AbstractContextManager[None]: ...
+
+
+class Hosted:
+    """Code that may use whatever its interpreter holds."""
+
+    def add_host(self, hosts: dict[object, Host]) -> None:
+        """Add a copy of that interpreter, unless it is there."""
+        raise NotImplementedError
+
 
 class LoopBody(ABC):
-    """Pickled with everything that it uses. A worker calls `start`, `run` and `close` on its own copy."""
+    """Pickled with everything that it uses. A worker calls `start` and `run` on its own copy."""
 
     scratch: Sequence[str]
     """The names of what the body may change all the same."""
@@ -23,15 +45,16 @@ class LoopBody(ABC):
     def outer(self) -> Mapping[str, Any]:
         """The outer objects and values by name. A change to one would be lost with the worker's copy."""
 
+    def hosts(self) -> dict[object, Host]:
+        """The interpreters that it has copied itself."""
+        return {}
+
     def start(self) -> None:  # noqa: B027
         """Prepare for the first chunk."""
 
     @abstractmethod
     def run(self, items: Sequence[Any], first: int, item_done: Callable[[], None]) -> tuple[list[Any], Any]:
         """The items' results, and a report for `receive`. `first` is the first item's index in the whole list."""
-
-    def close(self) -> None:  # noqa: B027
-        """Free what `start` made."""
 
     def receive(self, report: Any) -> None:  # noqa: B027
         """Called on the original with each chunk's report, in order."""
@@ -54,11 +77,4 @@ def lost_change(body: LoopBody, name: str) -> JanusError:
         f"the body changes {name}, but each worker has its own copy, so the change would be lost; do that before the"
         f" loop, or after it from the bodies' results, or write {body.spell('scratch', [*body.scratch, name])} if"
         " nothing needs the change"
-    )
-
-
-def undeclared_code(name: str) -> JanusError:
-    return JanusError(
-        f"pyjanus cannot see what the Python code {name} uses; if it gets the script's objects as arguments or"
-        " attributes, and its items share no changing file, module or cache, write -independent 1, or else use foreach"
     )

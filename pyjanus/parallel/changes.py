@@ -21,10 +21,12 @@ class Watch:
     """Remembers the copies as they were before the first item."""
 
     def __init__(self, contents: Contents) -> None:
-        self._body, self._merged, objects = contents
+        self._body, hosts, self._merged, objects = contents
         outer = self._body.outer()
         self._names = {id(each): title_of(each) for each in objects if isinstance(each, Accumulator)}
         self._accumulators = [each for each in objects if id(each) in self._names]
+        hosted = {id(each): (name, each) for host in hosts for name, each in host.objects.items()}
+        self._others = {id(each): (title_of(each), each) for each in self._accumulators} | hosted
         self._names |= {id(value): name for name, value in outer.items()}
         self._identities = {name: value for name, value in outer.items() if isinstance(value, JanusObject)}
         self._before = self._checksums()
@@ -45,8 +47,7 @@ class Watch:
     def _checksums(self) -> dict[str, int]:
         outer = self._body.outer()
         known = set(map(id, outer.values()))
-        unnamed = [each for each in self._accumulators if id(each) not in known]
-        roots = [*outer.items(), *((title_of(each), each) for each in unnamed)]
+        roots = [*outer.items(), *(named for key, named in self._others.items() if key not in known)]
         return checksums(roots, self._body.scratch)
 
     def _explain(self, name: str) -> JanusError:

@@ -7,7 +7,7 @@ from functools import cache
 from stat import S_ISREG
 from typing import Any, NamedTuple
 
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, refused
 from pyjanus.files.watch import Use, stamp_of
 from pyjanus.parallel.body import LoopBody
 
@@ -56,7 +56,7 @@ class FilesOfChunk:
             self._first_reads.add(os.path.join(os.getcwd(), file))
             return
         if use == "unseen" and not self._body.independent:
-            raise JanusError(
+            raise refused(
                 f"the items run at the same time, and the files of {file} cannot be checked; if no item uses a file"
                 " that another changes, write -independent 1, or else -jobs 1"
             )

@@ -76,14 +76,15 @@ class SkipList(JanusObject, Mapping[str, str]):
         new = {item: " ".join(reason.split()) for item, reason in skipped if item not in self}
         for item, reason in new.items():
             log.warning("skipped %s: %s", item, reason)
-        self._reasons |= new
-        if new and self._file:
-            write_lines(self._file, [f"{item} {reason}" for item, reason in sorted(self.items())])
+        # So many point to a fault of the setup. Listed, they would be left out after it is mended.
         if len(skipped) > self.most * len(results):
             raise JanusError(
                 f"only {len(results) - len(skipped)} of {len(results)} utterances could be used; the first of the"
                 f" others is {skipped[0].item}: {skipped[0].reason}"
             )
+        self._reasons |= new
+        if new and self._file:
+            write_lines(self._file, [f"{item} {reason}" for item, reason in sorted(self.items())])
         return [each for each in results if not isinstance(each, Skipped)]
 
     def summary(self) -> str:

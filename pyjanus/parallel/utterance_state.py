@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from pyjanus.errors import JanusError
+from pyjanus.errors import JanusError, refused
 from pyjanus.objects.base import declared
 from pyjanus.parallel.snapshot import title_of
 
@@ -163,7 +163,7 @@ def _set_state(target: Any, state: dict[str, Any]) -> None:
 
 
 def _carried(target: Any) -> JanusError:
-    return JanusError(
+    return refused(
         f"the body uses what another item left in {title_of(target)}, but each worker has its own copy; fill it in"
         " every item before using it, or give the body an object of its own"
     )

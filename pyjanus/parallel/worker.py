@@ -8,12 +8,12 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, redirect_stderr, redirect_stdout
+from contextlib import ExitStack, contextmanager, nullcontext, redirect_stderr, redirect_stdout
 from typing import Any, NamedTuple
 
 import cloudpickle
 
-from pyjanus.errors import JanusError, explain, log
+from pyjanus.errors import JanusError, explain, log, refusals
 from pyjanus.files.text import get_encoding, set_encoding
 from pyjanus.files.watch import listening
 from pyjanus.objects.sets import NamedSet
@@ -72,22 +72,24 @@ class Copy:
 
     running = 0
     """How many chunks this process is inside."""
-    at_close: list[Callable[[], None]] = []
-    """What lets go of the running copies' objects, for whatever outlasts the loop."""
     _lingering = 0
     """Bytes of the copies since the last collection. Reference cycles keep them alive after their loops."""
 
     def __init__(self, snapshot: bytes) -> None:
         Copy._lingering += len(snapshot)
         contents, self._born = unpack(snapshot), time.process_time()
-        self._body, self._merged, self._first_own = contents.body, contents.merged, len(Copy.at_close)
+        self._body, self._merged = contents.body, contents.merged
         for each in contents.objects:
             if hasattr(each, "hold_in_memory"):
                 each.hold_in_memory()
         self._token, self._first = os.urandom(8).hex(), 0
         self._take_statistics()
-        self._body.start()
-        self._utterance, self._watch = InWorker(contents.objects), Watch(contents)
+        with ExitStack() as hosts:
+            for host in contents.hosts:
+                hosts.enter_context(host.opened())
+            self._body.start()
+            self._utterance, self._watch = InWorker(contents.objects), Watch(contents)
+            self._hosts = hosts.pop_all()
 
     def run(self, chunk: Chunk, *, alone: bool = False, check: bool = True) -> Outcome:
         """A copy that runs `alone` takes all items in order, so they may do with files whatever they like."""
@@ -97,10 +99,13 @@ class Copy:
         files, self._first = FilesOfChunk(self._body, chunk.items, self._token), chunk.first
 
         def item_done() -> None:
+            for caught in refusals.get():
+                raise caught
             self._utterance.item_done()
             files.items_done += 1
 
         Copy.running += 1
+        token = refusals.set([])
         try:
             for each in self._merged:
                 each.is_partial = True
@@ -113,6 +118,7 @@ class Copy:
             return Outcome(files=files.files, error=error)
         finally:
             Copy.running -= 1
+            refusals.reset(token)
             os.chdir(folder)
         usage, statistics = self._utterance.end(), self._take_statistics()
         # Statistics bring their classes with them. Left here, these would make a chunk depend on those before it.
@@ -125,9 +131,7 @@ class Copy:
         return Outcome(results, statistics, new_items, report, usage, files.files)
 
     def close(self) -> None:
-        while len(Copy.at_close) > self._first_own:
-            Copy.at_close.pop()()
-        self._body.close()
+        self._hosts.close()
         is_due = Copy._lingering > LARGE_BYTES or time.process_time() - self._born > LONG_SECONDS
         vars(self).clear()
         if is_due:

@@ -135,6 +135,12 @@ class Engine:
         """The exception behind one of Tcl's error messages, if it came from a callback."""
         return self._last_failure[2] if self._last_failure and self._last_failure[0] in message else None
 
+    def forget_frames(self) -> None:
+        """Those of the last error hold their objects, which would count as the users of other sets' items."""
+        error = self._last_failure and self._last_failure[2]
+        while error and error.__traceback__:
+            error = error.with_traceback(None).__context__
+
     def places(self, trace: str, script: str = "") -> list[SourceLine]:
         """Where a trace's failing command is, then each call that led to it."""
         return places(trace, lambda proc: self._place("::pyjanus::definition", proc), script)
@@ -217,6 +223,10 @@ class Engine:
         error.location = error.location or (found[0] if found else "")
         error.callers = tuple(found[1:])
         return error
+
+    def split(self, text: str) -> tuple[str, ...]:
+        """Tcl's own list parser is the fastest."""
+        return self.tk.splitlist(text)
 
     def call_list(self, *words: Any) -> list[str]:
         return split_list(self.call(*words))

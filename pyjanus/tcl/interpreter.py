@@ -37,8 +37,6 @@ class Interpreter(MutableMapping[str, Any]):
         self.types = TypeCommands(self.registry)
         self.made_in_loops: set[str] = set()
         """Objects that the body of a parallel loop made, and that are gone."""
-        self.not_copied: set[str] = set()
-        """In such a loop's worker, the caller's commands. One of them that is missing could not be copied."""
         self.functions: dict[str, Callable[..., Any] | str] = {}
         for name, function in catalogue.COMMANDS.items():
             self._define_function(name, function)
@@ -173,8 +171,6 @@ class Interpreter(MutableMapping[str, Any]):
         """The end of the message for an unknown command."""
         if leading_name(word, self.made_in_loops):
             return ": an object that parallelForeach's body makes lasts for one item; return what is needed of it"
-        if word in self.not_copied:
-            return ": a worker gets no TclOO object, coroutine or renamed built-in command; use it outside the loop"
         if word in catalogue.NOT_BUILT.split():
             return f": Janus's {word} is not built in pyjanus"
         if word in catalogue.PARTS_ONLY.split():

@@ -24,6 +24,7 @@ namespace eval ::pyjanus::loop {
                 dict lappend caller outerFrames [uplevel #$frame {info vars}]
             }
             dict set caller libraries [info loaded {}]
+            dict set caller children [interp slaves]
             dict merge $caller [uplevel 1 [list ::pyjanus::loop::variables $names]]
         } finally {
             set tracing $wasTracing
@@ -149,7 +150,12 @@ namespace eval ::pyjanus::loop {
         unset -nocomplain variable
         switch $kind {
             scalar { set variable $value }
-            array { array set variable $value }
+            array {
+                # Once the table has its size, elements that are added backwards are listed in the original's order.
+                array set variable $value
+                array unset variable *
+                foreach {element key} [lreverse $value] { set variable($key) $element }
+            }
         }
     }
 

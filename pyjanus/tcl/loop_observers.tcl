@@ -19,6 +19,7 @@ namespace eval ::pyjanus::loop {
         seeding ::tcl::mathfunc::srand
         drawing ::tcl::mathfunc::rand
         usingChannel {puts gets read ::tcl::chan::puts ::tcl::chan::gets ::tcl::chan::read}
+        usingChild interp
         opening open
         sourcing source
         running {exec glob socket}
@@ -142,6 +143,12 @@ namespace eval ::pyjanus::loop {
         }
     }
 
+    proc usingChild {args} {
+        foreach child [dict get $::pyjanus::loop::caller children] {
+            refuse "the workers lack the child interpreter $child; use interp outside the loop"
+        }
+    }
+
     # Tcl's own library looks through folders to load its procs and packages, and saves the last error meanwhile.
     proc isLibrary {frame} {
         set proc [expr {$frame ? [string trimleft [lindex [info level $frame] 0] :] : ""}]
@@ -149,10 +156,7 @@ namespace eval ::pyjanus::loop {
         expr {$proc eq $::pyjanus::tclPackageFinder || [isTcls [uplevel #$frame {namespace current}]]}
     }
 
-    proc uses {frame file use} {
-        if {[isLibrary $frame]} return
-        if {[catch {usesFile $file $use} message]} { refuse $message }
-    }
+    proc uses {frame file use} { if {![isLibrary $frame]} { usesFile $file $use } }
 
     proc opening {frame - {file ""} {access r} args} {
         if {[string index $file 0] eq "|"} { return [running $frame "a pipe"] }

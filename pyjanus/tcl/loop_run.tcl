@@ -4,11 +4,11 @@
 # that called the loop, and "tracing" is 1 while the body runs. parallel.py defines itemDone, maySkip and usesFile.
 
 namespace eval ::pyjanus::loop {
-    proc prepare {description variables body scratchNames} {
-        restore $description
-        variable level [dict get $description level] inProc [dict get $description inProc]
+    proc prepare {variables body scratchNames} {
+        variable caller
+        variable level [dict get $caller level] inProc [dict get $caller inProc]
         variable loopVariables $variables script $body scratch {} words {::errorCode ::errorInfo}
-        foreach name $scratchNames { lappend scratch $name ::$name [dict get $description namespace]::$name }
+        foreach name $scratchNames { lappend scratch $name ::$name [dict get $caller namespace]::$name }
         # Tcl can watch only a variable that has a name, so each word is watched in case it is one. Nothing is concluded
         # from the words: a new variable that was not watched is refused.
         foreach word [lsort -unique [split $body " \t\n\r;\[\]{}()\$\""]] {
@@ -58,6 +58,7 @@ namespace eval ::pyjanus::loop {
     proc lasting {} {
         namespace upvar ::pyjanus::loop caller caller standIns standIns
         set parts [dict create "the classes" [info class instances oo::class] "the timers" [after info]]
+        dict set parts "the child interpreters" [interp slaves]
         dict for {name -} [dict get $caller procs] { dict set parts "the proc $name" [definition $name] }
         foreach channel [list stdout stderr {*}[dict values $standIns]] {
             dict lappend parts "a channel's settings" [coding $channel]

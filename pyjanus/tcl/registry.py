@@ -225,6 +225,7 @@ class Registry:
 
     def _forget(self, name: str) -> None:
         target = self.objects.pop(name)
+        self.engine.forget_frames()
         if self._names.get(id(target)) == name:
             del self._names[id(target)]
         self._drop_routes(name)

@@ -40,7 +40,7 @@ class Sandbox(Interpreter):
                 call = definition[1], OWNER, entries
                 result = self.engine.call("::pyjanus::sandbox::run", int(repeatably), definition, call)
         except JanusError as error:
-            if error.__cause__ is None:  # Tcl's own, as for a variable that is set elsewhere
+            if not error.of_utterance and remedy not in str(error):  # such as a variable or a matrix from elsewhere
                 error.args = (f"{error}; if the description needs more than its record and its set, {remedy}",)
             raise
         finally:

@@ -13,12 +13,13 @@ from pyjanus.files.lists import parse_record
 from pyjanus.files.text import read_text
 from pyjanus.objects.marks import Body
 from pyjanus.objects.status_line import count_utterance
+from pyjanus.parallel.body import Host, Hosted
 
 if TYPE_CHECKING:
     from pyjanus.tcl.registry import Registry
 
 
-class Script:
+class Script(Hosted):
     """Pickles as its text. Whichever interpreter receives it makes the proc again."""
 
     def __init__(self, text: str, body: Body, file: str = "", distrust: str = "") -> None:
@@ -74,6 +75,14 @@ class Script:
                 return f"{changed} has been defined again"
         changed_types = [cls.__name__ for cls in home.defaults if cls.__name__ in catalogue.VALUE_TYPES]
         return f"the defaults of {changed_types[0]} have been changed" if changed_types else ""
+
+    def add_host(self, hosts: dict[object, Host]) -> None:
+        from pyjanus.tcl.copy import InterpreterCopy
+        from pyjanus.tcl.interpreter import open_interpreters
+
+        for janus in open_interpreters():
+            if janus.registry is self._usable_home() and janus.registry not in hosts:
+                hosts[janus.registry] = InterpreterCopy.for_descriptions(janus)
 
     def define(self, owner: Any, registry: "Registry") -> None:
         """Make the proc in the interpreter that gave the text, where it then runs."""

@@ -4,7 +4,6 @@ import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 from pyjanus.parallel.worker import Copy
@@ -39,21 +38,14 @@ def sandbox() -> Sandbox:
     return spares.sandbox
 
 
-def _dismiss(host: Interpreter, name: str, guest: Any) -> None:
-    if host.registry.objects.get(name) is guest:
-        host.registry.remove(name)
-
-
 @contextmanager
 def registry_for(owner: Any) -> Iterator[Registry]:
     """Where an object's script runs when the interpreter that made it is gone, or is another thread's."""
     usable = [each for each in reversed(open_interpreters()) if not isinstance(each, Sandbox)]
-    if hosts := [each for each in usable if each.registry.has(owner)] or [each for each in usable if each.engine.depth]:
-        host = hosts[0]
-        if Copy.running and not host.registry.has(owner):
-            # The name that the host gives it would keep a loop's copy, with all its speakers, alive for good.
-            Copy.at_close.append(partial(_dismiss, host, host.registry.name_of(owner), owner))
-        yield host.registry
+    # A loop's copy must find no more with one job than it would in another process.
+    running = [each for each in usable if each.engine.depth and not Copy.running]
+    if hosts := [each for each in usable if each.registry.has(owner)] or running:
+        yield hosts[0].registry
         return
     spares = _thread.spares
     # A new one for each owner, so that none finds what another's script left behind.

@@ -1,6 +1,7 @@
 """A pass over the training data, on every core: align each utterance, accumulate along the path, and update."""
 
 import hashlib
+import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ from pyjanus.alignment.hmm import HMM
 from pyjanus.alignment.label_store import LabelStore
 from pyjanus.alignment.search import BEAM
 from pyjanus.dbase.dbase import DBase
-from pyjanus.errors import JanusError, is_fault_of_utterance
+from pyjanus.errors import JanusError
 from pyjanus.features.store import FeatureStore
 from pyjanus.files import FilePath
 from pyjanus.objects.base import JanusObject
@@ -43,6 +44,10 @@ class Trainer(JanusObject):
         store: gives the features; without it they are computed in every pass
         skip: receives the skipped utterances
         """
+        if store is not None and any(each is not store.feature_set for each in hmm.amodel_set.senone_set.feature_sets):
+            raise JanusError(
+                "the models use another FeatureSet than the store's; make the store for theirs, or give none"
+            )
         self.hmm, self.dbase, self.store, self.skipped = hmm, dbase, store, SkipList() if skip is None else skip
 
     @command
@@ -79,6 +84,8 @@ class Trainer(JanusObject):
         """
         if corpus_labels is not None and (labels or save):
             raise JanusError("-corpusLabels goes with neither -labels nor -save: such labels name no words or states")
+        if corpus_labels is not None and not os.path.isdir(corpus_labels):
+            raise JanusError(f"{corpus_labels}: there is no such folder of labels")
         if labels is not None:
             labels.refresh()
         body = PassBody(self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save)
@@ -147,14 +154,13 @@ class Trainer(JanusObject):
         return {"jobs": self.jobs or None, "scheduler": self.scheduler or None, "chunks": None, "skip": self.skipped}
 
     def _checksum(self, feature: str, utterance: str) -> str:
-        try:
+        features = self.hmm.amodel_set.senone_set.feature_set
+
+        def checksum(utterance: str) -> str:
             self.eval(utterance)
-            frames = self.hmm.amodel_set.senone_set.feature_set.frames(feature)
-        except (JanusError, OSError) as error:
-            if not is_fault_of_utterance(error):
-                raise
-            return ""
-        return hashlib.sha256(frames.tobytes()).hexdigest()[:16]
+            return hashlib.sha256(features.frames(feature).tobytes()).hexdigest()[:16]
+
+        return where_possible([utterance], checksum).get(utterance, "")
 
     def _add_to_mean(self, utterance: str) -> int:
         self.eval(utterance)

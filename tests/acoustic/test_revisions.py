@@ -57,3 +57,8 @@ def test_a_function_stands_in_for_the_gaussians():
     task.sns.cost_function = lambda given: wanted[:, 1:]
     with pytest.raises(JanusError, match="expected costs for 32 frames by 8 senones"):
         task.path.fwd_bwd(task.hmm)
+
+
+def test_a_caught_error_does_not_keep_a_destroyed_set_in_use(janus):
+    janus.eval("[Phones phones] add {A B}; [Dictionary words phones [Tags tags]] add W A")
+    assert janus.eval("catch {words add X Q}; words destroy; phones delete A; phones") == "B"

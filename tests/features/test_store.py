@@ -86,6 +86,21 @@ def test_a_matrix_that_the_description_loads_is_watched(stored):
         assert stored["store"].hit_n == 1
 
 
+@pytest.mark.parametrize("line", ["$fes matmul P P @gain", "source gain"])
+def test_only_a_recording_may_be_gone(line, stored):
+    Path("gain").write_text("2" if "@" in line else "$fes lin P P 2 0")
+    stored.eval(f"fs setDesc {{$fes readADC A a.wav; $fes adc2pow P A 16ms; {line}}}; store eval {{{{utt a}}}}")
+    os.unlink("gain")
+    with pytest.raises(JanusError, match="gain: No such file"):
+        stored.eval("store eval {{utt a}}")
+
+
+def test_an_outer_matrix_as_an_argument_gets_the_remedy(stored):
+    stored.eval("FMatrix T 2; fs setDesc {$fes readADC A a.wav; $fes adc2pow P A 16ms; $fes matmul P P T}")
+    with pytest.raises(JanusError, match='"T".*-version TEXT'):
+        stored.eval("store eval {{utt a}}")
+
+
 def test_a_foreign_rate_is_not_stored(stored, record_wav):
     record_wav("slow.wav", rate=8000)
     for _ in range(2):

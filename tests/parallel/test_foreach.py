@@ -19,6 +19,7 @@ LIKE_LMAP = {
     "globals": "set k 3; set a(x) 5; LOOP x {1 2 3} { expr {$x * $k + $a(x)} }",
     "awkward words": r"LOOP w [list O" "'" r'CLOCK {$} ( A(2) \" {[exit]} \{ \\ "" "a b" été 語 "\n"] { set w }',
     "several variables": "list [LOOP {a b} {1 2 3} { list $b $a }] $a $b",
+    "the order of an array": "for {set i 0} {$i < 40} {incr i} { set a(k$i) 1 }; LOOP x {1 2} { array names a }",
     "no items": "list [LOOP x {} { error no }] [info exists x]",
     "procs": """
         proc f {a {b 2} args} { list $a $b $args }; interp alias {} g {} f 0
@@ -273,7 +274,11 @@ def trainers(janus, utterances):
         ("{catch {gets stdin}}", "read it before the loop"),
         ("{info frame 0}", "the calls that led to the loop"),
         ("{namespace eval inner {set beam 1}}", "name its variables and procs in full"),
-        ("{_pid}", "no TclOO object, coroutine or renamed built-in command"),
+        ("{catch _pid}", "_pid is not in the workers.*renamed built-in command"),
+        ("-merge lda {catch {lda clear}; accumulate lda $x}", "lda is being merged"),
+        ("-chunks 2 {if {$x == 30} {fs eval {}} else {catch {fs:}}}", "uses what another item left in fs"),
+        ("-chunks 1 {if {$x == 30} {fs eval {}} else {catch {fs:}}}", "uses what another item left in fs"),
+        ("{interp create child$x}", "changes the child interpreters"),
         ("{count}", "could not be watched: new; set them before the loop"),
         ("{expr {rand()}}", "call srand"),
         ("{cd ..}", "changes the working folder"),
@@ -374,7 +379,16 @@ def test_a_repeated_item_cannot_write_its_file_bit_by_bit(janus):
         janus.eval(f"parallelForeach x {{a a}} -jobs 2 -independent 1 {{{meet}; close [open $x.tmp w]}}")
 
 
-@pytest.mark.parametrize("body", ["exec true", "close [open |true]", "glob .", "file copy folder copy$x"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "exec true",
+        "close [open |true]",
+        "glob .",
+        "file copy folder copy$x",
+        "[FeatureStore s [FeatureSet fs] X f] clear",
+    ],
+)
 def test_what_may_use_any_file_needs_a_declaration(body, janus):
     Path("folder").mkdir()
     with pytest.raises(JanusError, match="write -independent 1, or else -jobs 1"):
@@ -415,6 +429,18 @@ def test_one_job_may_do_anything_with_files(janus):
 def test_a_file_that_the_script_has_open_is_not_read_half_written(janus):
     with pytest.raises(JanusError, match="out is open in the script"):
         janus.eval("set f [open out w]; parallelForeach x {1 2} -jobs 1 {puts $f $x; flush $f; file size out}")
+
+
+@pytest.mark.parametrize("body", ["interp exists child", "catch {child eval list}"])
+def test_a_child_interpreter_is_not_taken_for_absent(body, janus):
+    with pytest.raises(JanusError, match="child interpreter.* outside the loop"):
+        janus.eval(f"interp create child; parallelForeach x 1 -jobs 1 {{{body}}}")
+
+
+def test_a_database_cannot_be_opened_on_other_records(janus):
+    janus.eval("writeLines db {{a {{n 1}}}}; DBase records db; parallelForeach x 1 -jobs 1 {records open db}")
+    with pytest.raises(JanusError, match="the body changes records"):
+        janus.eval("parallelForeach x 1 -jobs 1 {writeLines db {{a {{n 22}}}}; records open db}")
 
 
 def test_messages_that_workers_would_lack_are_refused(janus):

@@ -1,3 +1,4 @@
+import errno
 import pathlib
 import pickle
 
@@ -6,6 +7,8 @@ import pytest
 
 import pyjanus
 from pyjanus import JanusError
+from pyjanus.audio.files import write_audio
+from pyjanus.files.watch import listening
 from tests.tasks import speak, toy_task
 
 
@@ -158,9 +161,61 @@ def test_any_other_error_stops_the_pass_and_keeps_the_models(dbase):
     assert not trainer.skipped and np.array_equal(parameters(task), before)
 
 
-def test_a_pass_that_skips_most_utterances_fails(dbase):
+def test_a_pass_that_skips_most_utterances_fails_and_lists_none(dbase):
+    trainer = trainer_for(dbase)[1]
     with pytest.raises(JanusError, match="only 1 of 3"):
-        trainer_for(dbase)[1].train(["u0", "no", "nor"])
+        trainer.train(["u0", "no", "nor"])
+    assert not trainer.skipped
+
+
+@pytest.mark.parametrize("flags", [{"from_": "0.5x"}, {"to": "never"}, {"hm": "foo"}, {"ch_x": 0}])
+def test_a_bad_flag_is_no_fault_of_the_one_utterance_that_meets_it(dbase, flags):
+    def describe(fs, arg):
+        frames_from_file(fs, arg)
+        if arg["utt"] == "u3":
+            fs.read_adc("ADC", "a.wav", **flags)
+
+    write_audio("a.wav", np.zeros(16000, "i2"), 16000)
+    with pytest.raises(JanusError, match="item 3"):
+        trainer_for(dbase, describe)[1].train(list(dbase))
+
+
+def test_a_failure_of_the_machine_stops_the_pass(dbase):
+    def fail(file, use):
+        if file == "u3.npy":
+            raise OSError(errno.EMFILE, "Too many open files", file)
+
+    with listening(fail), pytest.raises(JanusError, match="item 3.*Too many open files"):
+        trainer_for(dbase)[1].train(list(dbase))
+
+
+def test_a_store_of_another_feature_set_is_refused(dbase):
+    with pytest.raises(JanusError, match="another FeatureSet"):
+        pyjanus.Trainer(toy_task().hmm, dbase, store=pyjanus.FeatureStore(pyjanus.FeatureSet(), "X", "features"))
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_tcl_description_has_what_its_script_has(dbase, janus, jobs):
+    def scaled(fs, arg):
+        fs["X"] = np.load(arg["file"]) * 6
+
+    (task, trainer), (plain, other) = trainer_for(dbase), trainer_for(dbase, scaled)
+    janus.update(fs=task.fs, trainer=trainer, records=dbase)
+    janus.eval("""
+        set gain 2; proc fileOf {utt} { lindex [records get $utt] 0 1 }; FMatrix triple {{3 0 0} {0 3 0} {0 0 3}}
+        fs setAccess { lappend accessList [list FILE [fileOf $arg(utt)]] }
+        fs setDesc {
+            fs read X $arg(FILE)
+            if {[info exists ::gain]} { $fes lin X X $::gain 0 }
+            if {[info commands triple] ne ""} { $fes matmul X X triple }
+        }""")
+    trainer.jobs = jobs
+    janus.call("trainer", "train", list(dbase), "-align", "flat")
+    other.train(list(dbase), align="flat")
+    np.testing.assert_allclose(parameters(task), parameters(plain), rtol=1e-4)
+    janus.eval("FVector sum; fs setDesc {$fes read X $arg(file); $fes meansub X X -upMean sum}")
+    with pytest.raises(JanusError, match="changes sum"):
+        trainer.train(list(dbase), align="flat")
 
 
 def test_checksums_follow_the_frames_alone(dbase):
