@@ -13,7 +13,7 @@ from pyjanus.files import FilePath
 from pyjanus.files.lists import Nested, split_list
 from pyjanus.lexicon.phones import Context, Phones, PhonesSet, TaggedPhone, Tags
 from pyjanus.objects.marks import Option, command, option
-from pyjanus.objects.sets import DescribedSet, NamedSet, Revision, edit_count
+from pyjanus.objects.sets import DescribedSet, NamedSet, Revision
 
 
 class Tree(DescribedSet[TreeNode]):
@@ -293,9 +293,9 @@ class Tree(DescribedSet[TreeNode]):
                         answer = DONT_KNOW
                         continue
                     term = name, context[centre + offset]
-                    if term not in truths:
-                        truths[term] = self.question_set.holds(*term, self.pad)
-                    if not truths[term]:
+                    if (holds := truths.get(term)) is None:
+                        holds = truths[term] = self.question_set.holds(*term, self.pad)
+                    if not holds:
                         answer = NO
                         break
                 successor = node.successors[answer]
@@ -314,6 +314,7 @@ class Tree(DescribedSet[TreeNode]):
         return self._shortcuts[root, phone]
 
     def _forget_if_edited(self) -> None:
-        sets = self, self.phones, self.phones_set, self.tags  # a descent ends above the PTrees
-        if self._edits != (edits := edit_count([each.revision for each in sets])):
+        # This runs for every state of every context. A descent ends above the PTrees.
+        questions = self.phones.revision.count + self.phones_set.revision.count + self.tags.revision.count
+        if self._edits != (edits := self.revision.count + questions):
             self._edits, self._shortcuts, self._truths = edits, {}, {}

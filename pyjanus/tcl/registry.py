@@ -77,13 +77,13 @@ class Registry:
         if (root := self._root_of(path)) is None:
             raise UnknownName(f"there is no object {quoted(path)}{did_you_mean(path, self.objects)}")
         try:
-            if callee := self._remembered(root, path):
-                return callee.find()
             # A loop over a long list's items remembers the way to the list.
             match = _FIRST_INDEX.fullmatch(path)
             if match and match.end(1) > len(root) and (items := self._remembered(root, match[1])):
                 item = items.find()[int(match[2])]
                 return find_route(item, match[3]).target if match[3] else item
+            if callee := self._remembered(root, path):
+                return callee.find()
         except (LookupError, AttributeError, TypeError, JanusError):
             pass  # a new search words the error
         return self._route(root, path).target

@@ -62,8 +62,9 @@ def begin_workspace(folder: Path) -> None:
 
 
 def data_file(folder: Path, kind: str, name: str) -> Path:
-    (folder / "data" / kind).mkdir(exist_ok=True)
-    return folder / "data" / kind / name
+    if not (parent := folder.joinpath("data", kind)).is_dir():
+        parent.mkdir()
+    return parent / name
 
 
 def write_audio(folder: Path, key: str, samples: Samples, rate: int) -> None:

@@ -212,7 +212,7 @@ def _require_regular(location: str) -> None:
 
 
 def _probe(file: str, channel: int) -> _Probed:
-    """Read one sample of the channel."""
+    """Read one sample. A file of several channels must have this one."""
     found = []
 
     def first_sample(length: int, rate: int) -> slice:
@@ -220,12 +220,9 @@ def _probe(file: str, channel: int) -> _Probed:
         return slice(0, 1)
 
     _require_regular(file)
-    if not read_audio(file, select=first_sample).rate:
+    audio = read_audio(file, select=first_sample)
+    if not audio.rate:
         raise JanusError(f"{file}: no header gives its sampling rate; convert it to WAV")
-    try:
-        read_audio(file, channel=2, select=first_sample)
-    except JanusError:
-        return _Probed(*found[0], is_mono=True)
-    if channel > 2:
-        read_audio(file, channel=channel, select=first_sample)
-    return _Probed(*found[0], is_mono=False)
+    if channel > audio.channels > 1:
+        raise JanusError(f"{file}: there is no channel {channel}: they count from 1 and the file has {audio.channels}")
+    return _Probed(*found[0], is_mono=audio.channels == 1)

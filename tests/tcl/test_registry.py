@@ -97,7 +97,7 @@ class TestPaths:
 def test_the_number_of_path_commands_is_bounded_and_new_paths_get_their_turn(tcl, monkeypatch):
     monkeypatch.setattr(registry, "MAX_ROUTES", 5)
     assert tcl("Box b 99; set sum 0; foreach i [b] { incr sum [b.slot($i)] }; set sum") == str(sum(range(99)))
-    assert len(tcl("info commands b.*").split()) == 5
+    assert len(tcl("info commands b.*").split()) == 4  # the way to the list is the fifth
     tcl("time {b.slot(50)} 300")
     assert tcl("info commands b.*") == "b.slot(50)"
 
