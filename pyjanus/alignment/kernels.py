@@ -244,17 +244,6 @@ def backward(
     return total, frames[:count], states[:count], chosen[:count], item_betas[:count], gammas[:count]
 
 
-@njit(nogil=True, fastmath=True)
-def least_costs(costs: Array, floors: Array) -> None:
-    """The least of each row. For short rows this is several times as fast as numpy."""
-    for t in range(len(costs)):
-        row = costs[t]
-        least = row[0]
-        for column in range(len(row)):
-            least = row[column] if row[column] < least else least
-        floors[t] = least
-
-
 @kernel
 def worst_stretch(costs: Array, floors: Array, allowance: float) -> float:
     """The most by which any run of frames costs more than its floors and an allowance for each frame."""

@@ -93,10 +93,8 @@ class _LooseScorer:
         self.best, self.is_speech = np.empty(self.frame_n, np.float32), np.empty(self.frame_n, bool)
 
     def costs(self, senones: NDArray[Any], first: int, stop: int) -> Singles:
-        from pyjanus.alignment.kernels import least_costs
-
         costs, best = self.scorer.costs(self.graph.scored, first, stop), self.best[first:stop]
-        least_costs(costs, best)
+        costs.min(axis=1, out=best)
         speech, silence = best + self.handicap, costs.T[self.graph.silent_columns].min(axis=0, initial=np.inf)
         self.is_speech[first:stop] = speech < silence
         return np.column_stack([costs, speech, np.minimum(speech, silence)]).take(senones, axis=1)

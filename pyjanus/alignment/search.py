@@ -80,7 +80,7 @@ def align(
         pruning = float(beam), top_n, window, attempt == len(attempts)
         for first in range(0, frame_n, BLOCK_FRAMES):
             block = costs(senones, first, min(first + BLOCK_FRAMES, frame_n)) if whole is None else whole
-            kernels.least_costs(block, floors[first:])
+            block.min(axis=1, out=floors[first : first + len(block)])
             if not kernels.forward(plain_arcs, block, column_of, first, width > 0, *pruning, trellis):
                 break
         else:
