@@ -5,6 +5,7 @@ proc openTrainer {} {
     cbs configure -smoothing 30
     FeatureStore store fs FEAT features -version $::opt(featureVersion)
     [Trainer trainer hmm dbase -store store -skip skipped] configure -optWord [system configure -optWord] {*}$::workers
+    if {[info exists ::descriptionObjects]} { trainer configure -scratch $::descriptionObjects }
 }
 
 # Find the training speakers' means, and how many frames there are.

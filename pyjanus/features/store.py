@@ -177,8 +177,9 @@ class FeatureStore(JanusObject):
             return False
         if facts.get("order", order := list(self.feature_set.kept)) != order:  # early entries do not say
             return False
-        # Stored features outlive their recordings, but no other file that they came from.
-        if not Reads(*facts["reads"]).are_current([locate(source).file for source in facts["sources"]]):
+        # Stored features outlive their recordings. With a version, a file that is gone may be a temporary one.
+        reads, sources = Reads(*facts["reads"]), [locate(source).file for source in facts["sources"]]
+        if not reads.are_current(reads.stamps if self._version else sources):
             return False
         self._adopt(*found, facts["sources"])
         return True

@@ -20,6 +20,9 @@ class Host(Protocol):
 
     def opened(self) -> AbstractContextManager[None]: ...
 
+    def now(self, name: str) -> Any:
+        """What has the name of one of `objects`, in the open copy."""
+
 
 class Hosted:
     """Code that may use whatever its interpreter holds."""

@@ -25,8 +25,8 @@ class Watch:
         outer = self._body.outer()
         self._names = {id(each): title_of(each) for each in objects if isinstance(each, Accumulator)}
         self._accumulators = [each for each in objects if id(each) in self._names]
-        hosted = {id(each): (name, each) for host in hosts for name, each in host.objects.items()}
-        self._others = {id(each): (title_of(each), each) for each in self._accumulators} | hosted
+        known = set(map(id, outer.values()))
+        self._hosted = [(host, name) for host in hosts for name, each in host.objects.items() if id(each) not in known]
         self._names |= {id(value): name for name, value in outer.items()}
         self._identities = {name: value for name, value in outer.items() if isinstance(value, JanusObject)}
         self._before = self._checksums()
@@ -45,10 +45,13 @@ class Watch:
                 raise self._explain(name)
 
     def _checksums(self) -> dict[str, int]:
-        outer = self._body.outer()
-        known = set(map(id, outer.values()))
-        roots = [*outer.items(), *(named for key, named in self._others.items() if key not in known)]
-        return checksums(roots, self._body.scratch)
+        # A scratch object that is gone keeps its place, since the others' checksums refer to places.
+        roots = [*(self._identities | dict(self._body.outer())).items()]
+        scratch = self._body.scratch
+        roots += [(name, host.objects[name] if name in scratch else host.now(name)) for host, name in self._hosted]
+        known = {id(value) for _, value in roots}
+        roots += [(title_of(each), each) for each in self._accumulators if id(each) not in known]
+        return checksums(roots, scratch)
 
     def _explain(self, name: str) -> JanusError:
         merged = [self._names[id(each)] for each in self._merged]

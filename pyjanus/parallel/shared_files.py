@@ -63,6 +63,8 @@ class FilesOfChunk:
         path, status = self._found(file)
         if use == "unseen" or path in self._scratch:
             return
+        if use == "change" and os.path.islink(file):  # it may lead nowhere by the time that first reads are resolved
+            self.uses[_own_name(file)] = FileUse(self._worker, "", True, None, 0)
         found, known = stamp_of(status) if status and S_ISREG(status.st_mode) else None, self.uses.get(path)
         if not status and use != "look for" and not os.path.exists(folder := os.path.dirname(path)):
             self.note(folder, use if use == "make folder" else "look for")
@@ -110,9 +112,15 @@ class FilesOfLoop:
     def finish(self) -> None:
         changed = {file: use.worker for file, use in self._known.items() if use.changed}
         for worker, names in self._first_reads if changed else ():
-            for file in map(os.path.realpath, names):
+            for file in (*map(os.path.realpath, names), *map(_own_name, names)):
                 if changed.get(file, worker) != worker:
                     raise _shared(file)
+
+
+def _own_name(file: str) -> str:
+    """For a link, not that of what it leads to."""
+    folder, name = os.path.split(file)
+    return os.path.join(os.path.realpath(folder), name)
 
 
 def _shared(file: str) -> JanusError:

@@ -31,8 +31,11 @@ class InterpreterCopy:
         """For a loop whose body is Python, but evaluates a description. Nothing would pass on a channel's output."""
         load_loop_procs(janus)
         return cls(
-            janus, janus.call("::tcl::dict::replace", janus.call("::pyjanus::loop::capture"), "channels", ""), {}
+            janus, janus.call("::tcl::dict::replace", janus.call("::pyjanus::loop::capture", 0), "channels", ""), {}
         )
+
+    def now(self, name: str) -> Any:
+        return self.janus.registry.objects.get(name)
 
     @contextmanager
     def opened(self) -> Iterator[None]:
@@ -53,10 +56,10 @@ class InterpreterCopy:
             janus.registry.scripts.update(self._scripts)
             for script in self._scripts.values():
                 script.settle(janus.registry)
+            for name in self._names.difference(janus.engine.call_list("info", "commands")):  # until a proc takes it
+                janus.engine.define_guarded(name, refusal(name, _NOT_COPIED.format(name)))
             load_loop_procs(janus)
             janus.engine.call("::pyjanus::loop::restore", self._state)
-            for name in self._names.difference(janus.engine.call_list("info", "commands")):
-                janus.engine.define_guarded(name, refusal(name, _NOT_COPIED.format(name)))
             yield
 
 

@@ -8,8 +8,9 @@ namespace eval ::pyjanus::loop {
         ::tcl_pkgPath ::tcl_platform ::tcl_version ::tcl_wordchars ::tcl_nonwordchars
     }
 
-    # Called from the frame that called the loop.
-    proc capture {} {
+    # Called from the frame that called the loop. A description's copy is not strict: it does without traces and messages.
+    proc capture {{strict 1}} {
+        variable isStrict $strict
         variable tracing
         # In a loop within a loop, copying a variable is not a use of it: see finish.
         lassign [list $tracing 0] wasTracing tracing
@@ -119,7 +120,7 @@ namespace eval ::pyjanus::loop {
             }
         }
         foreach name $names { uplevel 1 [list trace remove variable $name unset [list list first $name]] }
-        if {$problem ne ""} { error $problem }
+        if {$problem ne "" && $::pyjanus::loop::isStrict} { error $problem }
         dict create variables $variables links $links
     }
 
@@ -205,7 +206,8 @@ namespace eval ::pyjanus::loop {
     }
 
     proc packages {} {
-        if {[info exists ::msgcat::Msgs] && [lsearch -not -glob [dict keys $::msgcat::Msgs] ::tcl::*] >= 0} {
+        variable isStrict
+        if {$isStrict && [info exists ::msgcat::Msgs] && [lsearch -not -glob [dict keys $::msgcat::Msgs] ::tcl::*] >= 0} {
             error "msgcat's messages are not copied to the workers; translate after the loop, or use foreach"
         }
         set versions [concat {*}[lmap name [package names] { list $name [package provide $name] }]]

@@ -143,8 +143,9 @@ namespace eval ::pyjanus::loop {
         }
     }
 
-    proc usingChild {args} {
+    proc usingChild {- - {verb ""} args} {
         foreach child [dict get $::pyjanus::loop::caller children] {
+            if {$child ni $args && $verb ni {children slaves}} continue
             refuse "the workers lack the child interpreter $child; use interp outside the loop"
         }
     }

@@ -109,6 +109,7 @@ class Script(Hosted):
         # A parallel loop observes "array set", which makes it slow.
         element = f"{body.array}([lindex $pyjanusEntry 0])"
         text = f"foreach pyjanusEntry ${body.entries} {{set {element} [lindex $pyjanusEntry 1]}}; "
+        text += f"if {{![llength ${body.entries}]}} {{array set {body.array} {{}}}}; "
         if body.collects:
             # An early return must still give what has been collected.
             text += f"set {body.collects} {{}}; try {{{self.text}\n}} on return {{}} {{}}; set {body.collects}"

@@ -79,7 +79,8 @@ class PassBody(LoopBody):
         return {"the trainer": self.evaluate, "its objects": self.into}
 
     def spell(self, flag: str, names: Sequence[str]) -> str:
-        return f"a parallelForeach with -{flag} {{{' '.join(names)}}}"
+        where = "the Trainer's configure" if flag == "scratch" else "a parallelForeach with"
+        return f"{where} -{flag} {{{' '.join(names)}}}"
 
     def run(self, items: Sequence[str], first: int, item_done: Callable[[], None]) -> tuple[list[Any], None]:
         results: list[Any] = []

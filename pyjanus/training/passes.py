@@ -13,6 +13,7 @@ from pyjanus.dbase.dbase import DBase
 from pyjanus.errors import JanusError
 from pyjanus.features.store import FeatureStore
 from pyjanus.files import FilePath
+from pyjanus.files.lists import split_list
 from pyjanus.objects.base import JanusObject
 from pyjanus.objects.marks import Option, command
 from pyjanus.parallel.functions import parallel_map
@@ -35,6 +36,7 @@ class Trainer(JanusObject):
     beam = Option(BEAM, "beam of the alignments", low=1e-3)
     jobs = Option(0, "number of processes; 0 is PYJANUS_JOBS, or one for each core", low=0)
     scheduler = Option("", "address of a Dask cluster to run on")
+    scratch = Option("", "a list of the script's objects that the description may change, such as a work matrix")
 
     def __init__(
         self, hmm: HMM, dbase: DBase, *, store: FeatureStore | None = None, skip: SkipList | None = None
@@ -89,6 +91,7 @@ class Trainer(JanusObject):
         if labels is not None:
             labels.refresh()
         body = PassBody(self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save)
+        body.scratch = split_list(self.scratch)
         frame_n, cost = map(sum, zip(*run_loop(body, utterances, into, **self._settings(utterances)), strict=True))
         return PassResult(frame_n, cost / frame_n)
 
@@ -143,7 +146,9 @@ class Trainer(JanusObject):
 
     def map(self, work: Callable[[str], Any], utterances: Sequence[str], merge: Sequence[Any] = ()) -> list[Any]:
         """`parallel_map` with this trainer's settings."""
-        return parallel_map(work, utterances, merge=merge, **self._settings(utterances))
+        return parallel_map(
+            work, utterances, merge=merge, scratch=split_list(self.scratch), **self._settings(utterances)
+        )
 
     def summary(self) -> str:
         return f"{len(self.dbase)} records, {len(self.skipped)} skipped"

@@ -373,6 +373,19 @@ def test_whether_a_folder_is_there_must_not_depend_on_another_item(body, janus):
         janus.eval(on_two_workers(body))
 
 
+def test_a_link_that_one_worker_reads_cannot_be_deleted_by_another(janus):
+    Path("link").symlink_to("tmp")
+    Path("tmp").write_text("list\n")
+    with pytest.raises(JanusError, match="several items use .*link"):
+        janus.eval(on_two_workers("if {$x == 1} {after 100; file delete link} else {catch {readList link}}"))
+
+
+@pytest.mark.parametrize("body", ["FMatrix M $x; M", "FMatrix M $x; M destroy; set x"])
+def test_a_scratch_object_can_be_made_again(body, janus):
+    janus.eval("FMatrix M 0; Path p; [Phones phones] add A")
+    assert janus.eval(f"parallelForeach x {{1 2}} -scratch M -jobs 1 {{{body}}}") == "1 2"
+
+
 def test_a_repeated_item_cannot_write_its_file_bit_by_bit(janus):
     meet = "close [open [pid].pid w]; while {[llength [glob *.pid]] < 2} { after 5 }"
     with pytest.raises(JanusError, match="several items use .*a.tmp"):

@@ -200,9 +200,10 @@ def test_a_tcl_description_has_what_its_script_has(dbase, janus, jobs):
         fs["X"] = np.load(arg["file"]) * 6
 
     (task, trainer), (plain, other) = trainer_for(dbase), trainer_for(dbase, scaled)
-    janus.update(fs=task.fs, trainer=trainer, records=dbase)
+    janus.update(fs=task.fs, trainer=trainer, records=dbase, unused=lambda: None)
     janus.eval("""
         set gain 2; proc fileOf {utt} { lindex [records get $utt] 0 1 }; FMatrix triple {{3 0 0} {0 3 0} {0 0 3}}
+        trace add variable unrelated write list; trace add execution unused enter list
         fs setAccess { lappend accessList [list FILE [fileOf $arg(utt)]] }
         fs setDesc {
             fs read X $arg(FILE)
@@ -214,8 +215,10 @@ def test_a_tcl_description_has_what_its_script_has(dbase, janus, jobs):
     other.train(list(dbase), align="flat")
     np.testing.assert_allclose(parameters(task), parameters(plain), rtol=1e-4)
     janus.eval("FVector sum; fs setDesc {$fes read X $arg(file); $fes meansub X X -upMean sum}")
-    with pytest.raises(JanusError, match="changes sum"):
+    with pytest.raises(JanusError, match="changes sum.*configure -scratch {sum}"):
         trainer.train(list(dbase), align="flat")
+    janus.eval("trainer configure -scratch sum")
+    assert trainer.train(list(dbase), align="flat").frame_n
 
 
 def test_checksums_follow_the_frames_alone(dbase):
