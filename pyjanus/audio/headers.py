@@ -44,7 +44,7 @@ def read_header(stream: IO[bytes], file_size: int) -> Layout | None:
 
 def is_placeholder(size: int) -> bool:
     """A program that writes to a pipe cannot know the size. It puts 0, or about the largest that the field allows."""
-    return not size or (size > 2**30 and any(abs(size - top) <= 1 << 16 for top in (0x7F000000, 2**31, 2**32, 2**63)))
+    return size == 0 or any(abs(size - limit) <= 1 << 16 for limit in (0x7F000000, 2**31, 2**32, 2**63))
 
 
 def _wav_layout(stream: IO[bytes], head: bytes, file_size: int) -> Layout:

@@ -1,6 +1,5 @@
 """Files whose name ends in .gz or .bz2 are compressed, text and binary alike."""
 
-import io
 import os
 import zlib
 from collections.abc import Iterator
@@ -43,7 +42,7 @@ def through_compressor(file: FilePath, stream: IO[bytes], mode: str) -> Any:
 def open_binary(file: FilePath) -> Iterator[IO[bytes]]:
     """Open a file for reading, unpacking it if it is compressed."""
     note_read(file)
-    with open(file, "rb", io.DEFAULT_BUFFER_SIZE) as stream:
+    with open(file, "rb") as stream:
         if not is_compressed(file):
             yield stream
             return

@@ -55,7 +55,7 @@ def read_frame_labels(
         raise JanusError(f"{file}: only a TextGrid has tiers, and this is read as {format}")
     if format == "janus":
         frames, indices = _read_janus(file, models, frame_n)
-        if not partial and stops_short(frames.item(frames.argmax()), frame_n, shift):
+        if not partial and stops_short(int(frames.max()), frame_n, shift):
             raise JanusError(
                 f"{file}: the labels stop at frame {frames.max()} but there are {frame_n} frames, one every"
                 f" {1000 * shift:g} ms; are they for this utterance and this frame shift?"

@@ -225,7 +225,7 @@ class Engine:
         return error
 
     def split(self, text: str) -> tuple[str, ...]:
-        """Tcl's own list parser is the fastest."""
+        """Tcl's own parser is the fastest. No local may hold it: a traceback would free Tcl on some other thread."""
         return self.tk.splitlist(text)
 
     def call_list(self, *words: Any) -> list[str]:

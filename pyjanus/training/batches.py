@@ -8,7 +8,7 @@ Gaussian enough frames to fill the vector registers.
 import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 from typing import Any, Literal
@@ -66,7 +66,7 @@ class PassBody(LoopBody):
     labels: LabelStore | None
     corpus_labels: FilePath | None
     save: LabelStore | None
-    scratch: Sequence[str] = field(default=(), init=False)
+    scratch: Sequence[str]
 
     def __post_init__(self) -> None:
         self.senones, self.signature = self.hmm.amodel_set.senone_set, self.hmm.signature

@@ -90,8 +90,10 @@ class Trainer(JanusObject):
             raise JanusError(f"{corpus_labels}: there is no such folder of labels")
         if labels is not None:
             labels.refresh()
-        body = PassBody(self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save)
-        body.scratch = split_list(self.scratch)
+        scratch = split_list(self.scratch)
+        body = PassBody(
+            self.eval, self.hmm, into, align, self.opt_word, self.beam, labels, corpus_labels, save, scratch
+        )
         frame_n, cost = map(sum, zip(*run_loop(body, utterances, into, **self._settings(utterances)), strict=True))
         return PassResult(frame_n, cost / frame_n)
 

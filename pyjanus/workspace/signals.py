@@ -223,6 +223,6 @@ def _probe(file: str, channel: int) -> _Probed:
     audio = read_audio(file, select=first_sample)
     if not audio.rate:
         raise JanusError(f"{file}: no header gives its sampling rate; convert it to WAV")
-    if channel > audio.channels > 1:
-        raise JanusError(f"{file}: there is no channel {channel}: they count from 1 and the file has {audio.channels}")
+    if audio.channels > 1 and channel > 2:
+        read_audio(file, channel=channel, select=first_sample)
     return _Probed(*found[0], is_mono=audio.channels == 1)
